@@ -1,0 +1,38 @@
+"""Random Grid Search for the cuts that separate signal from background."""
+
+from importlib import import_module
+from typing import Any
+
+from rgsdist.model.version import __version__
+
+# Names load on first use, so that importing the package (and `--help`) costs nothing.
+_HOMES = {
+    "InputError": "model.errors",
+    "Objective": "model.objective",
+    "Result": "stages.result",
+    "RgsdistError": "model.errors",
+    "RunError": "model.errors",
+    "Sample": "model.sample",
+    "Scan": "model.scan",
+    "Search": "model.search",
+    "best": "stages.best",
+    "demo": "stages.demo",
+    "load_scan": "model.scan_file",
+    "open": "stages.result",
+    "plan": "stages.plan",
+    "scan": "stages.scan",
+    "status": "stages.status",
+    "verify": "stages.verify",
+}
+
+__all__ = ["__version__", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rgsdist' has no attribute {name!r}")
+    return getattr(import_module(f"rgsdist.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

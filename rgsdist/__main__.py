@@ -1,0 +1,3 @@
+from rgsdist.cli.main import main
+
+main()

@@ -1,0 +1,60 @@
+"""The `rgsdist` command. Command modules import heavy packages only when they run."""
+
+import logging
+import signal
+import sys
+from typing import Any
+
+import click
+
+from rgsdist.cli import scan_commands
+from rgsdist.model.errors import RgsdistError
+from rgsdist.model.version import __version__
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use, not of the alphabet
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except RgsdistError as error:
+            raise click.ClickException(str(error)) from None
+        except MemoryError:
+            raise click.ClickException(
+                "out of memory. Use fewer --threads, fewer points, or smaller [chunks]."
+            ) from None
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. Finished work is kept: run again to resume.", err=True)
+            sys.exit(130)
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        click.echo(prefix + record.getMessage(), err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="rgsdist")
+def commands() -> None:
+    """Find the cuts that best separate signal from background.
+
+    Start with `rgsdist demo`.
+    """
+
+
+for module in (scan_commands,):
+    for command in module.COMMANDS:
+        commands.add_command(command)
+
+
+def main() -> None:
+    logger = logging.getLogger("rgsdist")
+    logger.addHandler(_ToStderr())
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    # A batch system's SIGTERM should save and clean up, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    commands(prog_name="rgsdist")

@@ -1,0 +1,58 @@
+"""Show progress on standard error: a bar on a terminal, plain lines elsewhere."""
+
+import sys
+import time
+from datetime import timedelta
+from typing import Any, Self
+
+import click
+
+from rgsdist.scheduler.progress import Progress
+
+_LINE_SECONDS = 5.0
+
+
+def describe(done: int, total: int, rate: float | None, seconds_left: float | None) -> str:
+    words = [f"{done:,} of {total:,} tasks"]
+    if rate:
+        words.append(f"{rate / 1e6:.3g} M events/s")
+    if seconds_left is not None and done < total:
+        words.append(f"{timedelta(seconds=round(seconds_left))} left")
+    return ", ".join(words)
+
+
+class ProgressDisplay:
+    def __init__(self) -> None:
+        self._bar: Any = None
+        self._printed = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+            self._bar = None
+
+    def show(self, progress: Progress) -> None:
+        text = describe(progress.done, progress.total, progress.rate, progress.seconds_left)
+        finished = progress.done == progress.total
+        if finished:
+            self.__exit__()
+        elif sys.stderr.isatty():
+            self._draw(progress, text)
+            return
+        if (finished and progress.name == "count") or time.monotonic() - self._printed > _LINE_SECONDS:
+            click.echo(f"{progress.name}: {text}", err=True)
+            self._printed = time.monotonic()
+
+    def _draw(self, progress: Progress, text: str) -> None:
+        from rich import progress as bars
+        from rich.console import Console
+
+        if self._bar is None:
+            columns = "{task.description}", bars.BarColumn(), "{task.fields[text]}"
+            self._bar = bars.Progress(*columns, console=Console(stderr=True), transient=True)
+            self._bar.add_task(progress.name, text=text, total=progress.total)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], completed=progress.done, text=text)

@@ -1,0 +1,1 @@
+"""What a scan, a cut and a region are."""

@@ -1,0 +1,37 @@
+"""Errors that a user can act on. The command line shows them without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class RgsdistError(Exception):
+    """Anything that rgsdist refuses or fails to do for a reason that it can state."""
+
+
+class InputError(RgsdistError):
+    """The scan, an option or an input file is wrong. Trying again will not help."""
+
+
+class ReadError(RgsdistError):
+    """A file could not be read. Trying again may help."""
+
+    def __init__(self, message: str, path: str) -> None:
+        super().__init__(message, path)
+        self.path = path
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class RunError(RgsdistError):
+    """A run could not start or finish. What it had counted is kept."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the choice nearest to a mistyped word, or else lists the choices."""
+    by_lowercase = {choice.lower(): choice for choice in choices}
+    if close := difflib.get_close_matches(word.lower(), by_lowercase, n=1):
+        return f"Did you mean {by_lowercase[close[0]]!r}?"
+    names = list(by_lowercase.values())
+    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+    return f"Choose from: {', '.join(names[:20])}{more}." if names else "There are none."

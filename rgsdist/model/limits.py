@@ -1,0 +1,10 @@
+"""Sizes past which input is refused at once. All lie well above real use."""
+
+EXPRESSION_LENGTH = 200_000  # characters; a printed staircase must fit
+EXPRESSION_DEPTH = 150
+EXPRESSION_NODES = 100_000  # with [define] names spelled out
+POINTS = 20_000_000  # cut-points or grid cells
+STEPS = 1_000
+STAIRCASES = 15
+VARIABLES = 200
+TASKS = 2_000_000

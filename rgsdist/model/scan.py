@@ -1,0 +1,103 @@
+"""A scan: which events, which cuts, and what counts as good."""
+
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from rgsdist.model.errors import suggestion
+from rgsdist.model.objective import Objective
+from rgsdist.model.parser import Definitions
+from rgsdist.model.sample import Sample
+from rgsdist.model.search import Search
+from rgsdist.model.settings import Expression, Settings, as_value_error
+from rgsdist.model.syntax import Node
+
+PARTS = ("train", "test")
+TRAIN, TEST = range(len(PARTS))
+
+
+class Chunks(Settings):
+    """The `[chunks]` table: the most events and cut-points in one task."""
+
+    events: int | None = Field(default=None, ge=1, le=2**31)
+    points: int | None = Field(default=None, ge=1)
+
+
+class Scan(Settings):
+    """Everything in a scan file. Build one in Python with the same keys."""
+
+    tree: str | None = None
+    weight: Expression = "1"
+    selection: Expression = "1"
+    lumi: float | None = Field(default=None, gt=0)
+    holdout: float = Field(default=0.5, ge=0, lt=1)
+    split: Expression | None = None
+    define: dict[str, Expression] = Field(default_factory=dict)
+    labels: dict[str, str] = Field(default_factory=dict)  # axis titles, by variable
+    samples: dict[str, Sample] = Field(min_length=1)
+    search: Search | None = None
+    objective: Objective = Field(default_factory=Objective)
+    chunks: Chunks = Field(default_factory=Chunks)
+
+    @cached_property
+    def _definitions(self) -> Definitions:
+        return Definitions(self.define)
+
+    def expand(self, text: str) -> Node:
+        """The tree of an expression, with `[define]` names spelled out."""
+        return self._definitions.expand(text)
+
+    @property
+    def holds_out(self) -> bool:
+        return self.split is not None or self.holdout > 0
+
+    def with_role(self, *roles: str) -> list[str]:
+        return [name for name, sample in self.samples.items() if sample.role in roles]
+
+    @property
+    def simulated(self) -> list[str]:
+        """The samples that optimisation may read: all but the data."""
+        return self.with_role("signal", "background")
+
+    def processes(self, *roles: str) -> dict[str, list[str]]:
+        """The samples of each process. A sample that names none is its own."""
+        grouped: dict[str, list[str]] = {}
+        for name in self.with_role(*roles):
+            grouped.setdefault(self.samples[name].process or name, []).append(name)
+        return grouped
+
+    def members(self, name: str) -> list[str]:
+        """The simulated samples that a process or sample name stands for; none if unknown."""
+        processes = self.processes("signal", "background")
+        return processes.get(name, [name] if name in self.simulated else [])
+
+    def counting_keys(self) -> dict[str, Any]:
+        """The keys that sums depend on, as plain data. File lists are compared separately."""
+        ranking = {"files", "uncertainty", "process"}
+        exclude: Any = {"objective": True, "labels": True, "samples": {"__all__": ranking}}
+        return self.model_dump(mode="json", exclude=exclude)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        with as_value_error():
+            for text in self.define.values():
+                self.expand(text)
+        known = [*self.simulated, *self.processes("signal", "background")]
+        for name in self.objective.signal:
+            if not self.members(name):
+                hint = suggestion(name, known)
+                raise ValueError(f"objective.signal: no sample or process is named {name!r}. {hint}")
+        for process, names in self.processes("signal", "background", "data").items():
+            if len({self.samples[name].role for name in names}) > 1:
+                raise ValueError(f"the samples of process {process!r} differ in role. Split it.")
+        for role in ("signal", "background"):
+            if not self.with_role(role) and not (role == "signal" and self.objective.signal):
+                raise ValueError(f'samples: none has role = "{role}". Add one.')
+        for name in self.search.points_from if self.search else ():
+            if name in self.with_role("data"):
+                raise ValueError(
+                    f"search.points_from: {name!r} is data, which no optimisation reads. "
+                    "Name a simulated sample."
+                )
+        return self

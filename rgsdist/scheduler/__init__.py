@@ -1,0 +1,1 @@
+"""Run a plan: the driver loop, on threads or on dask."""

@@ -1,0 +1,140 @@
+"""Find and survey a scan's files, and refuse to mix a run with a changed scan or input."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rgsdist.events import files
+from rgsdist.model.errors import InputError
+from rgsdist.model.inputs import Catalog, InputFile, Location
+from rgsdist.model.scan import Scan
+from rgsdist.tasks.plan import Arrays, Plan
+from rgsdist.tasks.recipe import blaming
+from rgsdist.tasks.seeds import seed_sources
+from rgsdist.tasks.survey import survey_plan, surveyed_files
+
+
+@dataclass(frozen=True)
+class Record:
+    """What the work in a run folder belongs to."""
+
+    scan: Scan
+    catalog: Catalog
+
+    def to_json(self) -> dict[str, Any]:
+        inputs = {name: [file.to_json() for file in group] for name, group in self.catalog.items()}
+        return {"scan": self.scan.model_dump(mode="json"), "inputs": inputs}
+
+    @classmethod
+    def from_json(cls, keys: Mapping[str, Any]) -> "Record":
+        inputs = {name: list(map(InputFile.from_json, g)) for name, g in keys["inputs"].items()}
+        return cls(Scan(**keys["scan"]), inputs)
+
+    def types(self) -> dict[str, str]:
+        """For each search variable, a NumPy type that holds its values in every file."""
+        found: dict[str, set[str]] = {}
+        for file in (file for group in self.catalog.values() for file in group):
+            for variable, dtype in file.types.items():
+                found.setdefault(variable, set()).add(dtype)
+        return {variable: np.result_type(*dtypes).name for variable, dtypes in found.items()}
+
+    def normalisation(self, sample: str) -> float:
+        """The factor that takes a sample's weights to the luminosity."""
+        return self.scan.samples[sample].scale
+
+
+def locate_files(scan: Scan) -> dict[str, list[Location]]:
+    found = {}
+    for name, sample in scan.samples.items():
+        with blaming(f"samples.{name}.files"):
+            found[name] = files.locate(sample.files, sample.tree or scan.tree)
+    for name in seed_sources(scan, scan.search) if scan.search else ():
+        if name not in found:
+            with blaming("search.points_from: it is not a sample, and"):
+                found[name] = files.locate([name], scan.tree)
+    return found
+
+
+def survey(
+    scan: Scan,
+    locations: Mapping[str, list[Location]],
+    known: Catalog,
+    run: Callable[[Plan], Iterator[Arrays]],
+) -> Catalog:
+    """The catalog of a scan. Files of `known` that have not been written since are not opened."""
+    stamps = {name: {at: files.stamp(at) for at in group} for name, group in locations.items()}
+    found = {
+        (name, file.location): file
+        for name, group in known.items()
+        for file in group
+        if stamps.get(name, {}).get(file.location) == file.stamp
+    }
+    unknown = {
+        name: new
+        for name, stamped in stamps.items()
+        if (new := {at: stamp for at, stamp in stamped.items() if (name, at) not in found})
+    }
+    if unknown:
+        for name, result in zip(unknown, run(survey_plan(scan, unknown)), strict=True):
+            found |= {(name, file.location): file for file in surveyed_files(result)}
+    return {
+        name: sorted((found[name, at] for at in group), key=_identity)
+        for name, group in locations.items()
+    }
+
+
+def _identity(file: InputFile) -> tuple[str, str]:
+    return file.location.base_name, file.fingerprint
+
+
+def scan_changes(old: Scan, new: Scan) -> list[str]:
+    """The differences that would change the sums."""
+    return list(_differences("", old.counting_keys(), new.counting_keys()))
+
+
+def _differences(key: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in {**old, **new}:
+            yield from _differences(f"{key}.{name}".lstrip("."), old.get(name), new.get(name))
+        if key == "search.grid" and old == new and list(old) != list(new):
+            yield f"{key}: its axes are in another order"
+    elif old != new:
+        yield f"{key}: was {_brief(old)}, is now {_brief(new)}"
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_brief, value))}]"[:300]
+    if isinstance(value, dict):
+        return " ".join(_brief(item) for item in value.values() if item is not None)
+    return "absent" if value is None else repr(value)
+
+
+def file_changes(old: Catalog, new: Catalog, *, excused: list[str]) -> list[str]:
+    """Files that were added, removed or rewritten. Moving or touching a file changes nothing.
+
+    Files in `excused` could not be read, so they may be replaced.
+    """
+    changes = []
+    for sample in {**old, **new}:
+        before, after = ({_identity(f): f for f in c.get(sample, [])} for c in (old, new))
+        gone = {before[key].location.path for key in before.keys() - after.keys()}
+        come = {after[key].location.path for key in after.keys() - before.keys()}
+        changes += [f"{path}: its contents changed" for path in sorted((gone & come) - {*excused})]
+        changes += [f"{path}: no longer in sample {sample!r}" for path in sorted(gone - come)]
+        changes += [f"{path}: new in sample {sample!r}" for path in sorted(come - gone)]
+        if not gone and not come and len(old[sample]) != len(new[sample]):
+            changes.append(f"sample {sample!r}: copies of a file were added or removed")
+    return changes
+
+
+def refuse_changes(folder: object, changes: list[str]) -> None:
+    if changes:
+        listed = "".join(f"\n  {change}" for change in changes[:10])
+        more = f"\n  and {len(changes) - 10} more" if len(changes) > 10 else ""
+        raise InputError(
+            f"{folder} holds counts of another scan:{listed}{more}\n"
+            "Undo that, choose another folder with -o, or discard them with `run --restart`."
+        )

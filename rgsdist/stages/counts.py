@@ -1,0 +1,69 @@
+"""Draw cut-points and count them, in a session."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from rgsdist.model.errors import InputError
+from rgsdist.model.points import CutPoints
+from rgsdist.model.region import Region
+from rgsdist.model.scan import Scan
+from rgsdist.model.search import Search
+from rgsdist.stages.session import Session
+from rgsdist.store.counts import SampleCounts
+from rgsdist.tasks import counting, drawing, grids, seeds
+from rgsdist.tasks.plan import Plan
+
+
+def search_of(scan: Scan) -> Search:
+    if scan.search is None:
+        raise InputError(
+            'search: the scan has no [search] table. Add one, such as cuts = ["x >", "y auto"].'
+        )
+    return scan.search
+
+
+def draw_points(session: Session) -> CutPoints:
+    scan, search = session.record.scan, search_of(session.record.scan)
+    if search.grid:
+        return drawing.grid_points(search)
+    drawn = session.run(seeds.seed_plan(scan, search, session.record.catalog))
+    return drawing.random_points(search, [sample["values"] for sample in drawn])
+
+
+def search_plan(session: Session, points: CutPoints) -> Plan:
+    """The plan that counts the search's cut-points for every simulated sample."""
+    scan, catalog = session.record.scan, session.record.catalog
+    search = search_of(scan)
+    if search.grid:
+        return grids.grid_plan(scan, search, catalog, scan.simulated)
+    return counting.count_plan("count", scan, catalog, points, search.variables, scan.simulated)
+
+
+def run_counts(session: Session, plan: Plan) -> Iterator[SampleCounts]:
+    """Run a counting plan now, and give the normalised sums of each of its samples in turn."""
+    results, search = session.run(plan), session.record.scan.search
+    samples = list(dict.fromkeys(group.sample for group in plan.groups))
+
+    def assemble(sample: str) -> SampleCounts:
+        chunks = list(islice(results, len(plan.groups) // len(samples)))
+        sums = np.concatenate([chunk["sums"] for chunk in chunks], axis=1)
+        if search and plan.function is grids.fill_grid:
+            sums = grids.accumulate(search, sums)
+        return SampleCounts(
+            session.normalised(sample, sums),
+            session.normalised(sample, chunks[0]["totals"]),
+            session.shares(sample, chunks[0]["assigned"]),
+        )
+
+    return map(assemble, samples)
+
+
+def count_regions(session: Session, name: str, regions: Sequence[Region]) -> list[SampleCounts]:
+    """Count any regions exactly, for each simulated sample."""
+    scan, points = session.record.scan, CutPoints.from_regions(regions)
+    plan = counting.count_plan(
+        name, scan, session.record.catalog, points, points.variables, scan.simulated
+    )
+    return list(run_counts(session, plan))

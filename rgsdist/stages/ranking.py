@@ -1,0 +1,142 @@
+"""Score every counted cut-point on the training part, from the store alone."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rgsdist.model.errors import InputError, suggestion
+from rgsdist.model.parser import parse
+from rgsdist.model.points import CutPoints
+from rgsdist.model.scan import TRAIN
+from rgsdist.model.syntax import unparse
+from rgsdist.stages.outcome import Assessor, Outcome
+from rgsdist.stages.result import Result
+from rgsdist.stats.judge import Judge, Sums, targets
+from rgsdist.stats.yields import Background, Yield
+
+_CONSTRAINT = re.compile(r"(.+?)(<=|>=|==|<|>)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
+_COMPARE = {
+    "<=": np.less_equal,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "<": np.less,
+    ">": np.greater,
+}
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Every cut-point for one target, on the training part."""
+
+    assessor: Assessor
+    signal: Yield
+    background: Background
+    allowed: np.ndarray  # by the constraints on thresholds
+    values: np.ndarray  # minus infinity where a point may not win
+
+    def leaders(self, count: int) -> list[int]:
+        """The best points, without those that pass the same training events as a better one."""
+        candidates = np.flatnonzero(self.values > -np.inf)
+        if len(candidates) > 1000 * count:
+            least = np.partition(self.values[candidates], -1000 * count)[-1000 * count]
+            candidates = candidates[self.values[candidates] >= least]
+        found: dict[tuple[str, ...], int] = {}
+        for point in candidates[np.argsort(-self.values[candidates], kind="stable")]:
+            sums = (self.signal.sumw, self.signal.entries, self.background.sumw)
+            found.setdefault(tuple(f"{values[point]:.11g}" for values in sums), int(point))
+            if len(found) == count:
+                break
+        return list(found.values())
+
+    def why_none(self) -> str:
+        guards = self.assessor.training.guards(self.signal, self.background)
+        clear = {"a threshold outside the constraints": self.allowed, **guards}
+        lines = [f"\n  {(~ok).sum():,} have {why}" for why, ok in clear.items() if not ok.all()]
+        listed = "".join(lines) or "\n  none has a finite figure of merit"
+        return f"Of {len(self.values):,} cut-points, in the training events:{listed}"
+
+
+class Ranking:
+    """A result under an objective, a luminosity and constraints. Arguments are those of `best`."""
+
+    def __init__(
+        self,
+        result: Result,
+        *,
+        lumi: float | None = None,
+        lumi_scale: float = 1.0,
+        where: str | Sequence[str] = (),
+        **objective: Any,
+    ) -> None:
+        self.result = result
+        self.scan = result.scan.changed(objective=result.scan.objective.changed(**objective))
+        if lumi is not None:
+            if self.scan.lumi is None:
+                raise InputError(
+                    "lumi: the scan states no luminosity to scale from. Give a factor with "
+                    "--lumi-scale instead."
+                )
+            lumi_scale *= lumi / self.scan.lumi
+        if not 0 < lumi_scale < np.inf:
+            raise InputError("lumi: the luminosity must be a positive number.")
+        self.factors = np.array([lumi_scale, lumi_scale**2, 1.0])
+        self._where = [where] if isinstance(where, str) else list(where)
+
+    def assessors(self) -> list[Assessor]:
+        result, totals = self.result, self.result.counts.totals * self.factors
+        return [
+            Assessor(self.scan, target, result.samples, totals, result.shares)
+            for target in targets(self.scan).items()
+        ]
+
+    def sums(self, part: int) -> Sums:
+        """Reads the sums of all points in one part."""
+        result = self.result
+        return lambda samples: result.counts.sums(result.rows(samples), part) * self.factors
+
+    def scores(self) -> Iterator[Scores]:
+        """For each target in turn."""
+        allowed = np.ones(len(self.result), bool)
+        for constraint in self._where:
+            allowed &= _satisfies(self.result.points, constraint)
+        latest: tuple[Judge, Background] | None = None
+        for assessor in self.assessors():
+            judge = assessor.training
+            if not judge.rivals:
+                raise InputError("signal: no sample is left to count as background. Name fewer.")
+            if latest is None or latest[0].rivals != judge.rivals:
+                latest = judge, judge.background(self.sums(TRAIN))
+            signal, background = judge.signal(self.sums(TRAIN)), latest[1]
+            values = np.where(allowed, judge.score(signal, background), -np.inf)
+            yield Scores(assessor, signal, background, allowed, values)
+
+    def outcomes(self, chosen: Sequence[tuple[Assessor, int]]) -> list[Outcome]:
+        result, points = self.result, sorted({point for _, point in chosen})
+        sums = result.counts.sums(slice(None), slice(None), points) * self.factors
+        return [
+            assessor.outcome(
+                result.region(point), result.selection(point), sums[:, :, points.index(point)], point
+            )
+            for assessor, point in chosen
+        ]
+
+
+def _satisfies(points: CutPoints, constraint: str) -> np.ndarray:
+    """Whether all of each point's thresholds on a variable obey, say, `njet <= 6`."""
+    if (match := _CONSTRAINT.fullmatch(constraint)) is None:
+        raise InputError(
+            f"where: cannot read {constraint!r}. Write a variable, a comparison and a number, "
+            'as in "njet <= 6".'
+        )
+    variable, allowed = unparse(parse(match[1])), np.ones(len(points), bool)
+    if variable not in points.variables:
+        hint = suggestion(variable, points.variables)
+        raise InputError(f"where: the search has no cut on {variable!r}. {hint}")
+    for clause in points.clauses:
+        values = clause.thresholds[:, [name == variable for name, _ in clause.bounds]]
+        obeys = np.isnan(values) | _COMPARE[match[2]](values, float(match[3]))
+        allowed[clause.owners[~obeys.all(axis=1)]] = False
+    return allowed

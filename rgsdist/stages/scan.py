@@ -1,0 +1,41 @@
+"""`rgsdist run`."""
+
+import logging
+from typing import Unpack
+
+from rgsdist.model.scan_file import ScanLike, load_scan
+from rgsdist.scheduler.execution import Execution
+from rgsdist.stages.counts import draw_points, run_counts, search_of, search_plan
+from rgsdist.stages.result import Result
+from rgsdist.stages.session import open_session
+from rgsdist.stages.verify import damage
+from rgsdist.store.counts import write_counts
+from rgsdist.store.folder import PathLike, RunFolder
+
+
+def scan(
+    scan: ScanLike, out: PathLike, *, restart: bool = False, **execution: Unpack[Execution]
+) -> Result:
+    """Count every cut-point of a scan, or resume doing so. A finished run returns at once.
+
+    Parameters
+    ----------
+    scan : a scan file, or a `Scan`
+    out : the run folder. If it holds counts of another scan, or of other files, that is refused.
+    restart : discard what `out` holds instead
+    **execution : `threads`, `cluster`, `scheduler`, `client` and `progress`
+    """
+    loaded, folder = load_scan(scan), RunFolder(out)
+    search_of(loaded)
+    with open_session(loaded, out, execution, restart=restart) as session:
+        if folder.counts.exists() and damage(folder):
+            logging.getLogger("rgsdist").warning("%s is damaged: recounting.", folder.counts)
+            folder.discard(folder.counts)
+        if not folder.counts.exists():
+            points = draw_points(session)
+            plan = search_plan(session, points)
+            counts = run_counts(session, plan)
+            record = session.record.to_json() | {"tasks": plan.size}
+            write_counts(folder.counts, record, points, loaded.simulated, counts)
+        folder.discard(*(folder.work / name for name in ("survey", "seeds", "count")))
+    return Result(out)

@@ -1,0 +1,1 @@
+"""Sums to figures of merit and binnings."""

@@ -1,0 +1,174 @@
+"""`counts.zarr`: written once, beside its final place, and moved there by one rename."""
+
+import shutil
+import warnings
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import zarr
+from zarr.codecs import BloscCodec, Crc32cCodec
+
+from rgsdist.model.errors import InputError
+from rgsdist.model.points import Clause, CutPoints
+from rgsdist.model.scan import PARTS
+from rgsdist.model.version import __version__
+from rgsdist.store.atomic import writing
+
+FORMAT = 1
+SUMS = ("sumw", "sumw2", "entries")
+_CHUNK_VALUES = 2**20
+# A missing chunk reads as the fill value. No real sum equals it, so a loss cannot pass as zeros.
+_FILL: dict[str, Any] = {"f": -np.finfo(float).max, "i": -(2**62), "T": ""}
+
+
+class SampleCounts(NamedTuple):
+    """One sample. The last axis is (sumw, sumw2, entries), normalised to the luminosity."""
+
+    sums: np.ndarray  # (parts, points, 3)
+    totals: np.ndarray  # (parts, 3), before any cut
+    shares: np.ndarray  # (parts,)
+
+
+def write_counts(
+    path: Path,
+    record: dict[str, Any],
+    points: CutPoints,
+    samples: Sequence[str],
+    counts: Iterable[SampleCounts],
+) -> None:
+    """`counts` is read one sample at a time, so memory does not grow with their number."""
+    draft = path.with_name(f".{path.name}.partial")
+    shutil.rmtree(draft, ignore_errors=True)
+    layout = [{"bounds": clause.bounds, "box": clause.is_box} for clause in points.clauses]
+    attributes = {"format": FORMAT, "rgsdist": __version__, "clauses": layout, **record}
+    with writing(path), warnings.catch_warnings():
+        # Consolidated metadata is what lets xarray open the store in silence.
+        warnings.filterwarnings("ignore", "Consolidated metadata")
+        try:
+            group = zarr.create_group(draft, attributes=attributes)
+            _write_sums(group, samples, len(points), counts)
+            for index, clause in enumerate(points.clauses):
+                _write_clause(group, index, clause)
+            zarr.consolidate_metadata(draft)
+            draft.rename(path)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _create(group: Any, name: str, dims: Sequence[str], shape: tuple, dtype: Any) -> Any:
+    if "sample" in dims and "point" in dims:
+        chunks = (1, shape[1], min(shape[2], _CHUNK_VALUES // shape[1]))
+    else:
+        rows = _CHUNK_VALUES // max(1, int(np.prod(shape[1:])))
+        chunks = tuple(max(1, size) for size in (min(shape[0], rows), *shape[1:]))
+    return group.create_array(
+        name,
+        shape=shape,
+        dtype=dtype,
+        chunks=chunks,
+        dimension_names=dims,
+        fill_value=_FILL["T" if dtype is str else np.dtype(dtype).kind],
+        compressors=[BloscCodec(cname="lz4", shuffle="shuffle"), Crc32cCodec()],
+    )
+
+
+def _put(group: Any, name: str, dims: Sequence[str], values: np.ndarray) -> None:
+    dtype = str if values.dtype.kind == "U" else values.dtype
+    _create(group, name, dims, values.shape, dtype)[...] = values
+
+
+def _write_sums(
+    group: Any, samples: Sequence[str], points: int, counts: Iterable[SampleCounts]
+) -> None:
+    shape, dtypes = (len(samples), len(PARTS), points), (np.float64, np.float64, np.int64)
+    arrays = [
+        _create(group, name, ("sample", "part", "point"), shape, dtype)
+        for name, dtype in zip(SUMS, dtypes, strict=True)
+    ]
+    totals, shares = [], []
+    for index, sample in enumerate(counts):
+        for column, array in enumerate(arrays):
+            array[index] = sample.sums[..., column].astype(array.dtype)
+        totals.append(sample.totals)
+        shares.append(sample.shares)
+    for column, (name, dtype) in enumerate(zip(SUMS, dtypes, strict=True)):
+        _put(group, f"total_{name}", ("sample", "part"), np.array(totals)[..., column].astype(dtype))
+    _put(group, "share", ("sample", "part"), np.array(shares))
+    _put(group, "sample", ["sample"], np.array(samples))
+    _put(group, "part", ["part"], np.array(PARTS))
+
+
+def _write_clause(group: Any, index: int, clause: Clause) -> None:
+    dims = ("point" if clause.is_box else f"step_{index}", f"bound_{index}")
+    doubles = clause.thresholds.astype(float, copy=False)
+    _put(group, f"thresholds_{index}", dims, doubles)
+    if clause.thresholds.itemsize > 8:  # integers past 2^53
+        _put(group, f"remainders_{index}", dims, (clause.thresholds - doubles).astype(float))
+    if not clause.is_box:
+        _put(group, f"steps_{index}", ["point"], np.diff(clause.offsets))
+
+
+class Counts:
+    """A finished store. Every read is checked."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            self._group: Any = zarr.open_group(path, mode="r")
+            self.attributes: dict[str, Any] = self._group.attrs.asdict()
+            written = self.attributes["format"]
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise self._damaged("zarr.json") from error
+        if written > FORMAT:
+            raise InputError(f"{path}: has format {written}, of a newer rgsdist. Upgrade rgsdist.")
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self._group.array_keys())
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(self._group[name].shape)
+
+    def read(self, name: str, index: Any = ...) -> np.ndarray:
+        try:
+            array = self._group[name]
+            values = np.asarray(array.oindex[index])
+        except (OSError, ValueError, RuntimeError, KeyError) as error:
+            raise self._damaged(name) from error
+        if (values == array.fill_value).any():
+            raise self._damaged(name)
+        return values
+
+    def sums(self, *index: Any) -> np.ndarray:
+        """The three sums on a last axis, at an orthogonal index over (sample, part, point)."""
+        return np.stack([self.read(name, index or ...) for name in SUMS], axis=-1)
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """(samples, parts, 3) before any cut."""
+        return np.stack([self.read(f"total_{name}") for name in SUMS], axis=-1)
+
+    @cached_property
+    def points(self) -> CutPoints:
+        clauses = []
+        for index, layout in enumerate(self.attributes["clauses"]):
+            thresholds = self.read(f"thresholds_{index}")
+            if f"remainders_{index}" in self._group:
+                thresholds = thresholds.astype(np.longdouble) + self.read(f"remainders_{index}")
+            steps = np.ones(len(thresholds), int) if layout["box"] else self.read(f"steps_{index}")
+            bounds = tuple((variable, comparison) for variable, comparison in layout["bounds"])
+            clauses.append(Clause(bounds, thresholds, np.append(0, np.cumsum(steps))))
+        return CutPoints(tuple(clauses))
+
+    def _damaged(self, name: str) -> "DamagedStore":
+        return DamagedStore(
+            f"{self._path}: {name!r} is damaged or missing. "
+            "Run the same `rgsdist run` command again to recount it."
+        )
+
+
+class DamagedStore(InputError):
+    """Part of `counts.zarr` fails its checksum or is gone."""

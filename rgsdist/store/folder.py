@@ -1,0 +1,108 @@
+"""The run folder, and who may write to it."""
+
+import os
+import shutil
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from rgsdist.model.errors import InputError, RunError
+from rgsdist.store.atomic import read_json, write_json, writing
+from rgsdist.store.ledger import Ledger
+
+LEASE_SECONDS = 30.0
+
+PathLike = str | os.PathLike[str]
+
+
+class RunFolder:
+    """`OUT`: the counts, and beside them work in progress, the state and later stages' results."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.counts = self.path / "counts.zarr"
+        self.work = self.path / "work"
+        self.record = self.path / "run.json"  # the scan and the files that the work belongs to
+        self.state = self.path / "state.json"
+        self._lock = self.path / "driver.lock"
+
+    def require_run(self) -> None:
+        if not any(path.exists() for path in (self.record, self.state, self.counts)):
+            raise InputError(
+                f"{self.path}: holds no run. Name the folder that `rgsdist run -o` was given."
+            )
+
+    def ledger(self, name: str) -> Ledger:
+        return Ledger(self.work / name)
+
+    def has_work(self) -> bool:
+        """Whether anything was counted that a changed scan must not be mixed with."""
+        counted = (self.work / "count").glob("*.npz")
+        return self.counts.exists() or any(counted) or any(self.path.glob("results/*"))
+
+    def discard(self, *paths: Path) -> None:
+        """Remove folders, each in one step."""
+        for path in paths:
+            if path.exists():
+                doomed = self.path / ".discarded"
+                shutil.rmtree(doomed, ignore_errors=True)
+                shutil.rmtree(path.rename(doomed))
+
+    def clear(self) -> None:
+        """Discard all counts and results, for a new scan."""
+        self.discard(self.path / "results", self.counts, self.work)
+        self.record.unlink(missing_ok=True)
+
+    def save_result(self, stage: str, result: Any) -> None:
+        write_json(self.path / "results" / f"{stage}.json", result)
+
+    def result(self, stage: str) -> Any:
+        """What a later stage saved; None if it has not run."""
+        return read_json(self.path / "results" / f"{stage}.json")
+
+    @contextmanager
+    def driving(self) -> Iterator[None]:
+        """Be the only writer. A dead driver's lease on this host is taken over at once."""
+        with writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            lease = filelock.SoftFileLease(self._lock, lease_duration=LEASE_SECONDS)
+            try:
+                # A claim from another host can only be watched until it expires.
+                lease.acquire(timeout=0.2 if self.driver() else 2 * LEASE_SECONDS)
+            except filelock.Timeout:
+                raise RunError(
+                    f"{self.path}: another driver is at work here ({self.driver()}). Follow it "
+                    "with `rgsdist status`, or choose another folder."
+                ) from None
+        try:
+            for draft in self.work.glob("*/.*.partial"):
+                draft.unlink()
+            yield
+        finally:
+            lease.release()
+
+    def driver(self) -> str | None:
+        """Who holds the lease, if they are alive."""
+        try:
+            age = time.time() - self._lock.stat().st_mtime
+        except OSError:
+            return None
+        owner = filelock.SoftFileLease(self._lock, lease_duration=LEASE_SECONDS).owner
+        if owner is None:
+            return None
+        alive = _is_running(owner.pid) if owner.hostname == socket.gethostname() else age < LEASE_SECONDS
+        return f"process {owner.pid} on {owner.hostname}" if alive else None
+
+
+def _is_running(pid: int) -> bool:
+    import psutil
+
+    try:
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,56 @@
+"""The finished work of one pass.
+
+An entry is a file that holds some tasks' combined result and, in its name, which tasks those are.
+One rename commits both, so sums and record cannot disagree. Entries never change, and each
+carries a CRC-32.
+"""
+
+import re
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from rgsdist.store.atomic import replacing
+
+_NAME = re.compile(r"(\d+)-(\d+)-(\d+)-([0-9a-f]+)\.npz")
+
+
+class Entry(NamedTuple):
+    group: int
+    start: int
+    stop: int
+    key: str
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def entries(self) -> list[Entry]:
+        matches = (_NAME.fullmatch(path.name) for path in self._folder.glob("*.npz"))
+        return [Entry(int(m[1]), int(m[2]), int(m[3]), m[4]) for m in matches if m]
+
+    def write(self, entry: Entry, arrays: dict[str, np.ndarray]) -> None:
+        with replacing(self._path(entry)) as file:
+            np.savez(file, allow_pickle=False, **arrays)
+
+    def read(self, entry: Entry) -> dict[str, np.ndarray] | None:
+        """None if the entry is gone or damaged."""
+        try:
+            with zipfile.ZipFile(self._path(entry)) as archive:
+                if archive.testzip() is not None:
+                    return None
+                return {
+                    name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+                    for name in archive.namelist()
+                } or None
+        except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
+            return None
+
+    def remove(self, entry: Entry) -> None:
+        self._path(entry).unlink(missing_ok=True)
+
+    def _path(self, entry: Entry) -> Path:
+        return self._folder / "{}-{}-{}-{}.npz".format(*entry)

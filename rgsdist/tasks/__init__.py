@@ -1,0 +1,1 @@
+"""Plans, and the pure functions that workers run."""

@@ -1,0 +1,96 @@
+"""Cut samples into event-chunks, and make a plan of them."""
+
+import bisect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rgsdist.model import limits
+from rgsdist.model.errors import InputError
+from rgsdist.model.inputs import Catalog, InputFile, Segment
+from rgsdist.tasks.plan import Arrays, Combine, Group, Plan, Task, add, digest
+from rgsdist.tasks.recipe import Recipe
+
+_FILES_PER_CHUNK = 64  # opening a file takes time, however few its events
+_CHUNK_BYTES = 2**28
+
+
+@dataclass(frozen=True, slots=True)
+class EventChunk:
+    """The argument of a task that reads events."""
+
+    recipe: Recipe
+    segments: tuple[Segment, ...]
+
+    @property
+    def entries(self) -> int:
+        return sum(segment.stop - segment.start for segment in self.segments)
+
+
+def default_chunk_events(variables: int, points: int = 0) -> int:
+    """Events for one task. Pruning gains from more of them, as far as memory allows."""
+    wanted = min(max(2_000_000, 8 * points), 8_000_000)
+    return min(wanted, 2 * _CHUNK_BYTES // (8 * variables + 32))
+
+
+def event_chunks(files: Sequence[InputFile], events: int) -> Iterator[tuple[Segment, ...]]:
+    """Chunks of at most `events`: small files are bundled, large ones cut between baskets."""
+    chunk: list[Segment] = []
+    room = events
+    for file in files:
+        start = 0
+        while start < file.entries:
+            stop = file.boundaries[bisect.bisect_right(file.boundaries, start + room) - 1]
+            if stop <= start and not chunk:
+                stop = start + room  # one basket is larger than a chunk
+            if stop > start:
+                chunk.append(Segment(file, start, stop))
+                room, start = room - (stop - start), stop
+            if start < file.entries or len(chunk) == _FILES_PER_CHUNK:
+                yield tuple(chunk)
+                chunk, room = [], events
+    if chunk or not any(file.entries for file in files):
+        yield tuple(chunk)
+
+
+def event_plan(
+    name: str,
+    function: Callable[[Any, EventChunk], Arrays],
+    recipes: Sequence[Recipe],
+    catalog: Catalog,
+    shared: Sequence[Any],
+    *,
+    events: int | None = None,
+    combine: Combine = add,
+) -> Plan:
+    """A pass with one group for each recipe and each `shared` value, recipe by recipe.
+
+    `function(shared, chunk)` must be importable and pure. Every group has at least one task.
+    """
+    events = events or default_chunk_events(max(len(recipe.columns) for recipe in recipes))
+    entries = sum(file.entries for recipe in recipes for file in catalog[recipe.sample])
+    if (size := entries // events * len(shared)) > limits.TASKS:
+        raise InputError(
+            f"chunks: {size:,} tasks are past the limit of {limits.TASKS:,}. Make chunks larger."
+        )
+    shared_keys = [digest(function.__qualname__, value) for value in shared]
+    groups = []
+    for recipe in recipes:
+        recipe_key = digest(repr(recipe))
+        chunks = [EventChunk(recipe, part) for part in event_chunks(catalog[recipe.sample], events)]
+        tasks = [Task(chunk, _key(recipe_key, chunk), chunk.entries) for chunk in chunks]
+        groups += [
+            Group(recipe.sample, value, key, tasks, cut_chunk=index)
+            for index, (value, key) in enumerate(zip(shared, shared_keys, strict=True))
+        ]
+    return Plan(name, function, combine, groups)
+
+
+def _key(recipe_key: str, chunk: EventChunk) -> str:
+    return digest(
+        recipe_key,
+        [
+            (s.file.location.base_name, s.file.location.tree, s.file.fingerprint, s.start, s.stop)
+            for s in chunk.segments
+        ],
+    )

@@ -1,0 +1,92 @@
+"""Bring cut-points into the kernel's normal form: rank codes and lower bounds only."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from rgsdist.kernels import pruning
+from rgsdist.kernels.leaves import CLAUSE_SHIFT, END, POINT_SHIFT, SIDES
+from rgsdist.kernels.ranks import MISSING, Ranker
+from rgsdist.model.points import Clause, CutPoints
+
+
+def edges(comparison: str, thresholds: np.ndarray) -> Iterator[tuple[bool, np.ndarray]]:
+    """A comparison as (is an upper bound, e): `x >= e` from below, `x < e` from above."""
+    if comparison[0] != "<":
+        yield False, _next_up(thresholds) if comparison == ">" else thresholds
+    if comparison[0] != ">":
+        yield True, thresholds if comparison == "<" else _next_up(thresholds)
+
+
+def _next_up(values: np.ndarray) -> np.ndarray:
+    if (np.abs(values) >= 2**53).any():  # the next double may lie several integers away
+        values = values.astype(np.longdouble)
+    with np.errstate(over="ignore", under="ignore"):
+        return np.nextafter(values, np.inf)
+
+
+class Program:
+    """Cut-points ready for the kernel. Columns are those of `variables`, in that order."""
+
+    def __init__(self, points: CutPoints, variables: Sequence[str]) -> None:
+        self.size = len(points)
+        # (column, is an upper bound) -> [(clause, the edge of each of its steps)]
+        by_side: dict[tuple[int, bool], list[tuple[int, np.ndarray]]] = defaultdict(list)
+        for index, clause in enumerate(points.clauses):
+            for (variable, comparison), values in zip(clause.bounds, clause.thresholds.T, strict=True):
+                for upper, edge in edges(comparison, np.ascontiguousarray(values)):
+                    by_side[variables.index(variable), upper].append((index, edge))
+        self.rankers = [
+            Ranker(_distinct([e for up in (False, True) for _, e in by_side.get((column, up), [])]))
+            for column in range(len(variables))
+        ]
+        most = max((len(ranker.edges) for ranker in self.rankers), default=0)
+        self.dtype = np.dtype(np.uint16 if most + 1 < 2**16 else np.uint32)
+        flipped = np.iinfo(self.dtype).max
+        # An upper bound also needs the lower side, to reject missing values.
+        sides = sorted({*by_side, *((column, False) for column, _ in by_side)})
+        self._sides = np.array([(c, flipped * upper) for c, upper in sides], np.int64).reshape(-1, 2)
+        width = SIDES * max(1, -(-len(sides) // SIDES))
+        rows = [np.zeros((len(clause.thresholds), width), self.dtype) for clause in points.clauses]
+        for (column, upper), entries in by_side.items():
+            for index, edge in entries:
+                codes = np.empty(len(edge), self.dtype)
+                self.rankers[column].encode(edge, codes)
+                lower = rows[index][:, sides.index((column, False))]
+                np.maximum(lower, codes != MISSING if upper else codes, out=lower)
+                if upper:
+                    side = rows[index][:, sides.index((column, True))]
+                    np.maximum(side, np.where(codes == MISSING, 0, (codes - 1) ^ flipped), out=side)
+        self._thresholds, self._steps = _listed(list(points.clauses), rows)
+
+    def count(self, codes: np.ndarray, weights: np.ndarray, events: int) -> np.ndarray:
+        """(sum of w, sum of w^2, entries) for each point. See `pruning.count` for the arguments."""
+        sums = np.zeros((self.size, 3))
+        if events:
+            pruning.count(codes, weights, self._sides, self._steps, self._thresholds, sums, events)
+        return sums
+
+    def count_columns(self, columns: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
+        """`count` for events that are in memory as plain columns."""
+        codes = np.empty((2, len(columns), len(weights)), self.dtype)
+        for ranker, column, row in zip(self.rankers, columns, codes[0], strict=True):
+            ranker.encode(column, row)
+        return self.count(codes, np.array([weights, weights], float), len(weights))
+
+
+def _distinct(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    values = np.unique(np.concatenate([np.empty(0), *arrays]))
+    return values[~np.isnan(values)]
+
+
+def _listed(clauses: list[Clause], rows: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """All rows of thresholds, and the kernel's list of them."""
+    if len(clauses) > 1 and clauses[0].is_box:
+        # A box folds into each step of a staircase, which spares the kernel a clause.
+        rows = [np.maximum(rows[1], rows[0].take(clauses[1].owners, axis=0)), *rows[2:]]
+        clauses = clauses[1:]
+    labels = [(c.owners << POINT_SHIFT) | (i << CLAUSE_SHIFT) for i, c in enumerate(clauses)]
+    steps = np.concatenate(labels)
+    steps |= np.arange(len(steps))
+    return np.concatenate(rows), np.append(np.sort(steps), END)

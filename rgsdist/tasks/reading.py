@@ -1,0 +1,84 @@
+"""Read an event-chunk as batches of evaluated columns."""
+
+import bisect
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import xxhash
+
+from rgsdist.events import files
+from rgsdist.events.evaluate import Entries
+from rgsdist.events.source import open_source
+from rgsdist.kernels.rows import entry_numbers
+from rgsdist.model.errors import InputError
+from rgsdist.model.inputs import Segment
+from rgsdist.model.scan import TEST
+from rgsdist.tasks.recipe import Recipe, blaming
+
+REJECTED = -1
+_BATCH_ENTRIES = 200_000  # small enough to stay in the CPU's caches
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Consecutive entries of one file, those that fail the selection included."""
+
+    segment: Segment
+    columns: list[np.ndarray]  # those of the recipe, in their own types, with NaN for missing
+    weights: np.ndarray  # finite where selected; not yet normalised to the luminosity
+    parts: np.ndarray  # TRAIN, TEST, or REJECTED by the selection
+    held_out: int  # how many entries fall in TEST, selected or not
+
+    @property
+    def assigned(self) -> np.ndarray:
+        """Entries of each part before the selection, from which a `split`'s shares follow."""
+        return np.array([len(self.parts) - self.held_out, self.held_out])
+
+    def random_numbers(self, purpose: str) -> np.ndarray:
+        """Uniform numbers fixed by `purpose`, the file's base name and the entry."""
+        return _random_numbers(self.segment, purpose)
+
+
+def _random_numbers(segment: Segment, purpose: str) -> np.ndarray:
+    name = f"{purpose}/{segment.file.location.base_name}"
+    key = xxhash.xxh3_64_intdigest(name.encode(errors="surrogateescape"))
+    return entry_numbers(key, segment.start, segment.stop)
+
+
+def read_batches(recipe: Recipe, segments: Sequence[Segment]) -> Iterator[Batch]:
+    for segment in segments:
+        location = segment.file.location
+        with blaming(location.path), open_source(location) as source:
+            for piece in _pieces(segment):
+                yield _evaluate(recipe, Entries(source, piece.start, piece.stop), piece)
+            if files.has_changed(segment.file):
+                raise InputError("it changed after the run began. Put it back, or start a new run.")
+
+
+def _pieces(segment: Segment) -> Iterator[Segment]:
+    boundaries, start = segment.file.boundaries, segment.start
+    while start < segment.stop:
+        index = min(bisect.bisect_left(boundaries, start + _BATCH_ENTRIES), len(boundaries) - 1)
+        stop = min(boundaries[index], segment.stop)
+        yield Segment(segment.file, start, stop)
+        start = stop
+
+
+def _evaluate(recipe: Recipe, entries: Entries, segment: Segment) -> Batch:
+    if recipe.split is None:
+        held_out = _random_numbers(segment, "holdout") < recipe.holdout
+    else:
+        held_out = entries.mask(recipe.split)
+    selected = entries.mask(recipe.selection)
+    weights = entries.column(recipe.weight)
+    if not (finite := np.isfinite(weights)).all() and (bad := selected & ~finite).any():
+        entry = int(bad.argmax())
+        raise InputError(
+            f"weight: it is {weights[entry]} in entry {segment.start + entry}. "
+            "Mend the weight, or leave such events out with `selection`."
+        )
+    # Arithmetic on the masks' bytes is many times faster than `np.where`.
+    parts = (held_out.view(np.int8) * np.int8(TEST)) | (selected.view(np.int8) - np.int8(1))
+    columns = [entries.column(node) for node in recipe.columns]
+    return Batch(segment, columns, weights, parts, int(np.count_nonzero(held_out)))
