@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from rgsdist.cli import scan_commands
+from rgsdist.cli.commands import binning, farm, inputs, refine, report, review, scan
 from rgsdist.model.errors import RgsdistError
 from rgsdist.model.version import __version__
 
@@ -45,7 +45,7 @@ def commands() -> None:
     """
 
 
-for module in (scan_commands,):
+for module in (inputs, scan, refine, review, binning, report, farm):
     for command in module.COMMANDS:
         commands.add_command(command)
 

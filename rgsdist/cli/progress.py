@@ -42,7 +42,8 @@ class ProgressDisplay:
         elif sys.stderr.isatty():
             self._draw(progress, text)
             return
-        if (finished and progress.name == "count") or time.monotonic() - self._printed > _LINE_SECONDS:
+        due = time.monotonic() - self._printed > _LINE_SECONDS
+        if due or (finished and progress.name == "count"):
             click.echo(f"{progress.name}: {text}", err=True)
             self._printed = time.monotonic()
 

@@ -54,7 +54,13 @@ def print_outcomes(outcomes: "Sequence[Outcome]") -> None:
         if others:
             click.echo("\nRunners-up, in the order of training:")
             rows = [
-                (number(o.train_z), with_error(o.z, o.z_error), number(o.s), number(o.b), o.selection)
+                (
+                    number(o.train_z),
+                    with_error(o.z, o.z_error),
+                    number(o.s),
+                    number(o.b),
+                    o.selection,
+                )
                 for o in others
             ]
             quoted = "held-out" if first.held_out else "all events"
@@ -71,7 +77,9 @@ def print_outcome(outcome: "Outcome") -> None:
     else:
         events = "held-out events" if outcome.held_out else "all events"
         click.echo(f"  {symbol} = {with_error(outcome.z, outcome.z_error)} on {events}")
-    click.echo(f"  ({number(outcome.train_z)} in training, {number(outcome.uncut_z)} before any cut)\n")
+    click.echo(
+        f"  ({number(outcome.train_z)} in training, {number(outcome.uncut_z)} before any cut)\n"
+    )
     rows = [
         (name, sample.role, with_error(sample.value, sample.error), f"{sample.entries:,}")
         for name, sample in outcome.yields.items()

@@ -71,6 +71,6 @@ FUNCTIONS: dict[str, tuple[int, Operation]] = {
     "pi": (0, lambda: np.asarray(math.pi)),
     **{
         name: (1, _double(getattr(np, name)))
-        for name in "sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh floor ceil".split()  # noqa: SIM905
+        for name in ("sqrt", "exp", "log", "log10", "sin", "cos", "tan", "tanh", "floor", "ceil")
     },
 }

@@ -16,20 +16,25 @@ class Tree:
 
     def __init__(self, tree: Any) -> None:
         self._tree = tree
+        self._names = dict.fromkeys(tree.keys(full_paths=False))
 
     @property
     def entries(self) -> int:
         return int(self._tree.num_entries)
 
     def names(self) -> Collection[str]:
-        return self._tree.keys(full_paths=False)
+        return self._names
 
     def boundaries(self, names: Collection[str]) -> list[int]:
         offsets = [set(self._tree[name].entry_offsets) for name in names]
         return sorted({0, self.entries}.union(set.intersection(*offsets) if offsets else ()))
 
     def read(self, name: str, start: int, stop: int) -> np.ndarray:
-        values = self._tree[name].array(entry_start=start, entry_stop=stop, library="np")
+        branch = self._tree[name]
+        if start == stop:  # uproot would decompress a basket even for no entries
+            values = np.empty(0, branch.interpretation.numpy_dtype)
+        else:
+            values = branch.array(entry_start=start, entry_stop=stop, library="np")
         if values.ndim != 1 or values.dtype.kind not in "biuf":
             raise InputError(f"the branch {name!r} does not hold one number for each event.")
         return values

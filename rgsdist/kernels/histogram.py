@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rgsdist.kernels.jit import kernel
+from rgsdist.kernels.jit import kernel, plain
 
 OUTSIDE = -(2**40)  # an offset that keeps any cell number negative
 
@@ -29,7 +29,7 @@ class Histogram:
         cells = parts * np.int64(strides[0])
         for (codes, bins), stride in zip(axes, strides[1:], strict=True):
             _shift(codes, np.where(bins < 0, OUTSIDE, bins.astype(np.int64) * stride), cells)
-        _fill(cells, np.require(weights, float, "CAW"), self.sums.reshape(-1, 3))
+        _fill(cells, plain(weights, float), self.sums.reshape(-1, 3))
 
 
 @kernel

@@ -19,17 +19,18 @@ from typing import Any, TypeVar, cast
 
 import llvmlite.binding
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fast-math: NaN must fail cuts, and sums must have the same bits on every CPU.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_njit: Any = functools.partial(numba.njit, nogil=True, error_model="numpy")
 _lock = threading.Lock()
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    jit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
+    jit = _njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
     return cast(Function, jit(function))
 
 
@@ -49,6 +50,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, call)
 
 
+def plain(values: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """The array as numba types the usual one. Any other layout would be compiled for anew."""
+    return np.require(values, dtype, ["C", "A", "W"])
+
+
 def _load(function: Callable[..., Any], signature: tuple[Any, ...]) -> Callable[..., Any]:
     identity = repr((_machine(), _source(function.__module__), signature))
     digest = hashlib.sha256(identity.encode()).hexdigest()[:20]
@@ -61,7 +67,7 @@ def _load(function: Callable[..., Any], signature: tuple[Any, ...]) -> Callable[
     previous, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
         cache = os.access(folder, os.W_OK)
-        dispatcher = numba.njit(cache=cache, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        dispatcher = _njit(cache=cache, no_cfunc_wrapper=True)(function)
     finally:
         config.CACHE_DIR = previous
     dispatcher.compile(signature)

@@ -124,7 +124,7 @@ def _choose_split(
             # Below the split, tighter steps are dropped. Above, looser ones lose just one bound.
             score = 2 * (_SAMPLE - above) * dropped + above * eased
             if sample[1, pick] > lowest[side] and score > best_score:
-                best_score, best_side, best_value = score, side, np.int64(sample[1, pick])
+                best_score, best_side, best_value = score, side, sample[1, pick]
     return best_side, best_value
 
 

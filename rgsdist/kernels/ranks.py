@@ -6,7 +6,7 @@ The counting loops then compare small integers, and are exact for every numeric 
 import numpy as np
 
 from rgsdist.kernels import lanes
-from rgsdist.kernels.jit import kernel
+from rgsdist.kernels.jit import kernel, plain
 
 MISSING = 0  # the code of NaN, below that of every number
 _WINDOW = 16  # edges compared at once
@@ -45,11 +45,11 @@ class Ranker:
             return
         if values.dtype not in self._indices:
             self._indices[values.dtype] = _index(self.edges, values.dtype)
-        _encode(np.require(values, requirements="CAW"), *self._indices[values.dtype], codes)
+        _encode(plain(values), codes, *self._indices[values.dtype])
 
 
 def _index(edges: np.ndarray, dtype: np.dtype) -> tuple:
-    """Equal-width buckets over the edges, so that a value's rank is a look-up and one comparison."""
+    """Equal-width buckets over the edges, so that a rank is a look-up and one comparison."""
     with np.errstate(over="ignore", under="ignore"):
         rounded = edges.astype(dtype)
         rounded = np.where(rounded < edges, np.nextafter(rounded, dtype.type(np.inf)), rounded)
@@ -68,11 +68,11 @@ def _index(edges: np.ndarray, dtype: np.dtype) -> tuple:
 @kernel
 def _encode(
     values: np.ndarray,
+    codes: np.ndarray,
     edges: np.ndarray,
     starts: np.ndarray,
     low: float,
     scale: float,
-    codes: np.ndarray,
 ) -> None:
     if len(edges) <= 2 * _WINDOW:
         few = lanes.load(edges, 0, _WINDOW)

@@ -36,11 +36,13 @@ def split_cut(text: str) -> tuple[str, str]:
     if match is None:
         raise InputError(
             f"the cut {text!r} does not end in a direction. Write an expression and then one of "
-            f"{' '.join(DIRECTIONS)}, with no value, as in \"MR >\"."
+            f'{" ".join(DIRECTIONS)}, with no value, as in "MR >".'
         )
     direction = _SPELLINGS.get(match["direction"], match["direction"].lower())
     if direction not in DIRECTIONS:
-        hint = suggestion({"=>": ">=", "=<": "<=", "><": "<>"}.get(direction, direction), DIRECTIONS)
+        hint = suggestion(
+            {"=>": ">=", "=<": "<=", "><": "<>"}.get(direction, direction), DIRECTIONS
+        )
         raise InputError(f"the cut {text!r} has the unknown direction {direction!r}. {hint}")
     return unparse(parse(match["expression"])), direction
 

@@ -87,7 +87,9 @@ class Scan(Settings):
         for name in self.objective.signal:
             if not self.members(name):
                 hint = suggestion(name, known)
-                raise ValueError(f"objective.signal: no sample or process is named {name!r}. {hint}")
+                raise ValueError(
+                    f"objective.signal: no sample or process is named {name!r}. {hint}"
+                )
         for process, names in self.processes("signal", "background", "data").items():
             if len({self.samples[name].role for name in names}) > 1:
                 raise ValueError(f"the samples of process {process!r} differ in role. Split it.")

@@ -33,7 +33,9 @@ def threshold_text(bound: Bound, dtype: str) -> str:
     if dtype == "float32" and bound.comparison != "==" and abs(value) < 1e38:
         value = _shortest_for_single(value, tie_is_below=bound.comparison in (">", "<="))
     whole = isinstance(value, int) or (value.is_integer() and abs(value) < 1e16)
-    return str(int(value)) if whole or (dtype.endswith("int64") and abs(value) > 1e15) else repr(value)
+    return (
+        str(int(value)) if whole or (dtype.endswith("int64") and abs(value) > 1e15) else repr(value)
+    )
 
 
 def _shortest_for_single(value: float, *, tie_is_below: bool) -> float:

@@ -57,7 +57,9 @@ class Settings(pydantic.BaseModel):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _known_keys(cls, keys: Any) -> Any:
-        if isinstance(keys, Mapping) and (unknown := [k for k in keys if k not in cls.model_fields]):
+        if isinstance(keys, Mapping) and (
+            unknown := [k for k in keys if k not in cls.model_fields]
+        ):
             raise ValueError(
                 " ".join(
                     f"unknown key {key!r}. {suggestion(str(key), cls.model_fields)}"
@@ -105,7 +107,9 @@ def _explain(error: pydantic.ValidationError) -> str:
             reason = problem["msg"].removeprefix("Value error, ")
         elif problem["type"] == "literal_error":
             choices = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-            reason = f"{problem['input']!r} is unknown. {suggestion(str(problem['input']), choices)}"
+            reason = (
+                f"{problem['input']!r} is unknown. {suggestion(str(problem['input']), choices)}"
+            )
         else:
             reason = f"{problem['msg'].replace('Input', 'it')}, not {problem['input']!r:.60}."
         lines.append(f"{key}: {reason}" if key else reason)

@@ -52,7 +52,7 @@ class _Driver:
             if now - committed > _COMMIT_SECONDS or self._fold.uncommitted_bytes > _COMMIT_BYTES:
                 self._fold.commit()
                 committed = now
-            if now - reported > _TICK_SECONDS:
+            if now - reported > _TICK_SECONDS and (self._waiting or self._running):
                 self._report()
                 reported = now
         self._report()

@@ -39,7 +39,8 @@ def check_execution(execution: Execution) -> None:
 @contextmanager
 def open_workers(execution: Execution) -> Iterator[Workers]:
     threads = execution.get("threads") or available_cores()
-    cluster, scheduler, client = (execution.get(key) for key in ("cluster", "scheduler", "client"))
+    cluster, client = execution.get("cluster"), execution.get("client")
+    scheduler: Any = execution.get("scheduler")
     with ExitStack() as stack:
         if cluster is None and scheduler is None and client is None:
             pool = Threads(threads)

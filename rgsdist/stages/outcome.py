@@ -56,7 +56,7 @@ class Outcome:
 
     @classmethod
     def from_json(cls, keys: dict[str, Any]) -> "Outcome":
-        rebuilt = {
+        rebuilt: dict[str, Any] = {
             "yields": {name: SampleYield(**values) for name, values in keys["yields"].items()},
             "warnings": tuple(keys["warnings"]),
             "region": Region.from_lists(keys["region"]),

@@ -118,7 +118,10 @@ class Ranking:
         sums = result.counts.sums(slice(None), slice(None), points) * self.factors
         return [
             assessor.outcome(
-                result.region(point), result.selection(point), sums[:, :, points.index(point)], point
+                result.region(point),
+                result.selection(point),
+                sums[:, :, points.index(point)],
+                point,
             )
             for assessor, point in chosen
         ]

@@ -16,7 +16,9 @@ def _doubles(*values: ArrayLike) -> list[np.ndarray]:
 
 def _deviance_ratio(x: np.ndarray) -> np.ndarray:
     """((1 + x) ln(1 + x) - x) / x^2, which tends to 1/2."""
-    series = 1 / 2 - x * (1 / 6 - x * (1 / 12 - x * (1 / 20 - x * (1 / 30 - x * (1 / 42 - x / 56)))))
+    series = 1 / 2 - x * (
+        1 / 6 - x * (1 / 12 - x * (1 / 20 - x * (1 / 30 - x * (1 / 42 - x / 56))))
+    )
     direct = ((1 + x) * np.log1p(np.where(x == -1, 0, x)) - x) / x / x
     return np.where(np.abs(x) < 0.01, series, direct)
 

@@ -59,6 +59,7 @@ def write_counts(
 
 
 def _create(group: Any, name: str, dims: Sequence[str], shape: tuple, dtype: Any) -> Any:
+    chunks: tuple[int, ...]
     if "sample" in dims and "point" in dims:
         chunks = (1, shape[1], min(shape[2], _CHUNK_VALUES // shape[1]))
     else:
@@ -95,7 +96,9 @@ def _write_sums(
         totals.append(sample.totals)
         shares.append(sample.shares)
     for column, (name, dtype) in enumerate(zip(SUMS, dtypes, strict=True)):
-        _put(group, f"total_{name}", ("sample", "part"), np.array(totals)[..., column].astype(dtype))
+        _put(
+            group, f"total_{name}", ("sample", "part"), np.array(totals)[..., column].astype(dtype)
+        )
     _put(group, "share", ("sample", "part"), np.array(shares))
     _put(group, "sample", ["sample"], np.array(samples))
     _put(group, "part", ["part"], np.array(PARTS))
@@ -119,7 +122,7 @@ class Counts:
         try:
             self._group: Any = zarr.open_group(path, mode="r")
             self.attributes: dict[str, Any] = self._group.attrs.asdict()
-            written = self.attributes["format"]
+            written: Any = self.attributes["format"]
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise self._damaged("zarr.json") from error
         if written > FORMAT:

@@ -95,7 +95,11 @@ class RunFolder:
         owner = filelock.SoftFileLease(self._lock, lease_duration=LEASE_SECONDS).owner
         if owner is None:
             return None
-        alive = _is_running(owner.pid) if owner.hostname == socket.gethostname() else age < LEASE_SECONDS
+        alive = (
+            _is_running(owner.pid)
+            if owner.hostname == socket.gethostname()
+            else age < LEASE_SECONDS
+        )
         return f"process {owner.pid} on {owner.hostname}" if alive else None
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rgsdist.kernels.jit import plain
 from rgsdist.kernels.rows import append_rows, rows_of_part, weight_sums
 from rgsdist.model.inputs import Catalog
 from rgsdist.model.points import CutPoints
@@ -74,7 +75,7 @@ def count_chunk(cuts: CutChunk, chunk: EventChunk) -> Arrays:
         coded = np.empty((len(batch.columns), len(batch.parts)), program.dtype)
         for ranker, column, row in zip(program.rankers, batch.columns, coded, strict=True):
             ranker.encode(column, row)
-        doubles = np.require(batch.weights, float, "CAW")
+        doubles = plain(batch.weights, float)
         for part, start in enumerate(filled):
             rows = rows_of_part(batch.parts, part)
             append_rows(coded, doubles, rows, codes[part, 0], weights[part, 0], start)

@@ -112,7 +112,9 @@ class _Drawer:
         return 1.5 * automatic ** self._random.random(shape) / (automatic + 1)
 
     def _any_side(self, a: np.ndarray, b: np.ndarray, share: np.ndarray) -> list[np.ndarray]:
-        side = np.where(self._random.random(a.shape) < share, self._random.integers(3, size=a.shape), -1)
+        side = np.where(
+            self._random.random(a.shape) < share, self._random.integers(3, size=a.shape), -1
+        )
         lower = np.select([side == 0, side == 2], [a, np.minimum(a, b)], np.nan)
         upper = np.select([side == 1, side == 2], [a, np.maximum(a, b)], np.nan)
         return [lower, upper]

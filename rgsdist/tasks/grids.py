@@ -45,7 +45,9 @@ class _Axis:
 
 
 def _axes(search: Search) -> list[_Axis]:
-    return [_Axis(cut.comparisons[0], grid_axis(cut, search.grid[cut.cut])) for cut in search.all_cuts]
+    return [
+        _Axis(cut.comparisons[0], grid_axis(cut, search.grid[cut.cut])) for cut in search.all_cuts
+    ]
 
 
 def grid_plan(scan: Scan, search: Search, catalog: Catalog, samples: Sequence[str]) -> Plan:

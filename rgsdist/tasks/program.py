@@ -34,7 +34,9 @@ class Program:
         # (column, is an upper bound) -> [(clause, the edge of each of its steps)]
         by_side: dict[tuple[int, bool], list[tuple[int, np.ndarray]]] = defaultdict(list)
         for index, clause in enumerate(points.clauses):
-            for (variable, comparison), values in zip(clause.bounds, clause.thresholds.T, strict=True):
+            for (variable, comparison), values in zip(
+                clause.bounds, clause.thresholds.T, strict=True
+            ):
                 for upper, edge in edges(comparison, np.ascontiguousarray(values)):
                     by_side[variables.index(variable), upper].append((index, edge))
         self.rankers = [
@@ -43,10 +45,12 @@ class Program:
         ]
         most = max((len(ranker.edges) for ranker in self.rankers), default=0)
         self.dtype = np.dtype(np.uint16 if most + 1 < 2**16 else np.uint32)
-        flipped = np.iinfo(self.dtype).max
+        flipped = 256**self.dtype.itemsize - 1
         # An upper bound also needs the lower side, to reject missing values.
         sides = sorted({*by_side, *((column, False) for column, _ in by_side)})
-        self._sides = np.array([(c, flipped * upper) for c, upper in sides], np.int64).reshape(-1, 2)
+        self._sides = np.array([(c, flipped * upper) for c, upper in sides], np.int64).reshape(
+            -1, 2
+        )
         width = SIDES * max(1, -(-len(sides) // SIDES))
         rows = [np.zeros((len(clause.thresholds), width), self.dtype) for clause in points.clauses]
         for (column, upper), entries in by_side.items():

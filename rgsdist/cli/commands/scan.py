@@ -60,7 +60,7 @@ def plan(scan: str, execution: dict[str, Any], as_json: bool) -> None:
         f"\n  tasks       {estimate.tasks:,}"
         f"\n  memory      about {tables.size(estimate.memory_bytes)} for each thread"
         f"\n  store       at most {tables.size(estimate.store_bytes)}"
-        f"\n  time        roughly {tables.number(float(f'{estimate.core_seconds:.2g}'))} s on one core"
+        f"\n  time        roughly {estimate.core_seconds:,.1f} s on one core"
     )
     next_step("run it", "run", scan, "-o", "out")
 
@@ -97,7 +97,9 @@ def status(out: str, as_json: bool) -> None:
     if as_json:
         print_json(now)
         return
-    click.echo(f"{now.state}: {now.name}, {describe(now.done, now.total, now.rate, now.seconds_left)}")
+    click.echo(
+        f"{now.state}: {now.name}, {describe(now.done, now.total, now.rate, now.seconds_left)}"
+    )
     for line in [now.error] if now.error else now.failures:
         click.echo(line)
     if now.state == "finished":

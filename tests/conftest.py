@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--system", action="store_true", help="also run tests marked `system`")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--system"):
+        skip = pytest.mark.skip(reason="slow, or needs a batch system, server or browser: --system")
+        for item in items:
+            if item.get_closest_marker("system"):
+                item.add_marker(skip)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The reference files that lie beside the checkout. They are not part of the project."""
+    from tests.support import require
+
+    folder = Path(os.environ.get("RGSDIST_SHARED", Path(__file__).parents[2] / "shared"))
+    require(folder.is_dir(), "needs the reference files in ../shared")
+    return folder
