@@ -50,7 +50,7 @@ OPERATORS: dict[str, Operation] = {
     "!": lambda values: values == 0,
     "&&": lambda *operands: reduce(np.logical_and, map(truth, operands)),
     "||": lambda *operands: reduce(np.logical_or, map(truth, operands)),
-    "?:": lambda condition, a, b: np.where(truth(condition), a, b),
+    "?:": lambda *operands: np.where(truth(operands[0]), operands[1], operands[2]),
     "<": _comparison(np.less),
     "<=": _comparison(np.less_equal),
     ">": _comparison(np.greater),

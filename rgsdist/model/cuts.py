@@ -105,7 +105,7 @@ def read_cut_file(path: Path) -> tuple[list[Cut | Staircase], list[str]]:
                 case ["\\staircase" | "\\ladder", count] if not steps and _is_count(count):
                     steps, inner = int(count), []
                 case ["\\end"] if steps and inner:
-                    found.append(Staircase(staircase=steps, cuts=inner))
+                    found.append(Staircase(staircase=steps, cuts=tuple(inner)))
                     steps = 0
                 case [word, *_] if word[0] == "\\":
                     raise InputError(

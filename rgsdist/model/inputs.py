@@ -35,7 +35,10 @@ class InputFile:
 
     @classmethod
     def from_json(cls, keys: dict[str, Any]) -> "InputFile":
-        rebuilt = {"location": Location(**keys["location"]), "boundaries": (*keys["boundaries"],)}
+        rebuilt: dict[str, Any] = {
+            "location": Location(**keys["location"]),
+            "boundaries": (*keys["boundaries"],),
+        }
         return cls(**keys | rebuilt)
 
 

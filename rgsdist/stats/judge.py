@@ -12,7 +12,7 @@ from rgsdist.stats import significance as z
 from rgsdist.stats.yields import Background, Yield
 
 # (s, b, variance of b, signal before any cut, objective) -> higher is better
-_METRICS: dict[str, Callable[..., np.ndarray]] = {
+_METRICS: dict[str, Any] = {
     "asimov": lambda s, b, v, *_: z.asimov(s, b, v),
     "asimov_gaussian": lambda s, b, v, *_: z.asimov_gaussian(s, b, v),
     "s_over_sqrt_b": lambda s, b, *_: z.s_over_sqrt(s, b),
