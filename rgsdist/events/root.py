@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import uproot
 
+from rgsdist.events.layouts import from_awkward
 from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.inputs import Location
 
@@ -29,15 +29,12 @@ class Tree:
         offsets = [set(self._tree[name].entry_offsets) for name in names]
         return sorted({0, self.entries}.union(set.intersection(*offsets) if offsets else ()))
 
-    def read(self, name: str, start: int, stop: int) -> np.ndarray:
+    def read(self, name: str, start: int, stop: int) -> Any:
         branch = self._tree[name]
         if start == stop:  # uproot would decompress a basket even for no entries
-            values = np.empty(0, branch.interpretation.numpy_dtype)
-        else:
-            values = branch.array(entry_start=start, entry_stop=stop, library="np")
-        if values.ndim != 1 or values.dtype.kind not in "biuf":
-            raise InputError(f"the branch {name!r} does not hold one number for each event.")
-        return values
+            form = branch.interpretation.awkward_form(branch.file)
+            return from_awkward(name, form.length_zero_array())
+        return from_awkward(name, branch.array(entry_start=start, entry_stop=stop))
 
 
 @contextmanager

@@ -2,9 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Protocol
-
-import numpy as np
+from typing import Any, Protocol
 
 from rgsdist.events.root import open_tree
 from rgsdist.model.errors import ReadError, RgsdistError
@@ -23,7 +21,7 @@ class Source(Protocol):
     def boundaries(self, names: Collection[str]) -> list[int]:
         """Entries, from 0 to the end, at which reading `names` can start without waste."""
 
-    def read(self, name: str, start: int, stop: int) -> np.ndarray:
+    def read(self, name: str, start: int, stop: int) -> Any:
         """The values of a branch in its stored type. An empty range reads nothing."""
 
 

@@ -1,0 +1,47 @@
+"""Awkward arrays as the plain arrays that expressions work on."""
+
+from typing import Any
+
+import numpy as np
+
+from rgsdist.events.jagged import Jagged
+from rgsdist.model.errors import InputError
+
+Values = np.ndarray | Jagged
+
+
+def not_numbers(name: str, kind: object) -> InputError:
+    return InputError(
+        f"the branch {name!r} holds {str(kind)[:80]}, not numbers, lists of numbers or text. "
+        "List the usable ones with `rgsdist inspect`."
+    )
+
+
+def from_awkward(name: str, array: Any) -> Values:
+    """A missing number becomes NaN, a missing list an empty one, and missing text ""."""
+    import awkward as ak
+
+    layout = ak.to_layout(array)
+    if layout.is_unknown:
+        return np.empty(0)
+    if layout.is_option:
+        inner = layout.content
+        gap: Any = "" if inner.parameter("__array__") else [] if inner.is_list else np.nan
+        filled = layout.project()
+        if filled.length < layout.length:
+            filled = ak.to_layout(ak.fill_none(layout, gap, axis=0))
+        return from_awkward(name, filled)
+    if layout.is_indexed:
+        return from_awkward(name, layout.project())
+    if layout.parameter("__array__") in ("string", "bytestring"):
+        return np.asarray(ak.to_numpy(layout), str)
+    if layout.is_numpy and layout.dtype.kind in "biuf":
+        return np.asarray(layout.data)
+    if not layout.is_list:
+        raise not_numbers(name, layout.form.type)
+    lists = layout.to_ListOffsetArray64(True)
+    offsets = np.asarray(lists.offsets.data)
+    values = from_awkward(name, lists.content[: offsets[-1]])
+    if layout.is_regular and isinstance(values, np.ndarray):
+        return values.reshape(layout.length, layout.size, *values.shape[1:])
+    return Jagged(offsets, values)
