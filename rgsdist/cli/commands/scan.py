@@ -43,28 +43,6 @@ def demo(folder: str, execution: dict[str, Any], as_json: bool) -> None:
     _show_run(rgsdist.demo(folder, **execution), as_json)
 
 
-@click.command(epilog=example("plan scan.toml"))
-@options.scan_argument
-@options.execution_options
-@options.json_flag
-def plan(scan: str, execution: dict[str, Any], as_json: bool) -> None:
-    """Check a scan, and say what it would take. Runs nothing."""
-    estimate = rgsdist.plan(scan, **execution)
-    if as_json:
-        print_json(estimate)
-        return
-    rows = [(name, f"{estimate.files[name]:,}", f"{n:,}") for name, n in estimate.events.items()]
-    tables.print_table(["sample", "files", "events"], rows)
-    click.echo(
-        f"\n  cut-points  {estimate.points:,} in {estimate.cut_chunks} chunk(s)"
-        f"\n  tasks       {estimate.tasks:,}"
-        f"\n  memory      about {tables.size(estimate.memory_bytes)} for each thread"
-        f"\n  store       at most {tables.size(estimate.store_bytes)}"
-        f"\n  time        roughly {estimate.core_seconds:,.1f} s on one core"
-    )
-    next_step("run it", "run", scan, "-o", "out")
-
-
 @click.command(epilog=example("run scan.toml -o out", "run scan.toml -o out --cluster site.toml"))
 @options.scan_argument
 @options.out_option(required=True)
@@ -86,26 +64,6 @@ def best(out: str, as_json: bool, **chosen: Any) -> None:
     _show_best(out, rgsdist.best(out, **options.given(chosen)), as_json)
 
 
-@click.command(epilog=example("status out"))
-@options.out_argument
-@options.json_flag
-def status(out: str, as_json: bool) -> None:
-    """Show how far a run has come."""
-    from rgsdist.cli.progress import describe
-
-    now = rgsdist.status(out)
-    if as_json:
-        print_json(now)
-        return
-    click.echo(
-        f"{now.state}: {now.name}, {describe(now.done, now.total, now.rate, now.seconds_left)}"
-    )
-    for line in [now.error] if now.error else now.failures:
-        click.echo(line)
-    if now.state == "finished":
-        next_step("see the result", "best", out)
-
-
 @click.command(epilog=example("verify out"))
 @options.out_argument
 @options.json_flag
@@ -123,4 +81,4 @@ def verify(out: str, as_json: bool) -> None:
     sys.exit(not verdict.ok)
 
 
-COMMANDS = (demo, plan, run, status, best, verify)
+COMMANDS = (demo, run, best, verify)
