@@ -60,10 +60,13 @@ objective_options = _all(
     click.option("--signal", multiple=True, help="Optimise for this sample or process only."),
     click.option("--sum-signals", is_flag=True, default=None, help="Take the signals as one."),
 )
-ranking_options = _all(
-    objective_options,
+lumi_options = _all(
     click.option("--lumi", type=float, help="Another luminosity, in pb^-1."),
     click.option("--lumi-scale", type=float, help="A factor on the luminosity."),
+)
+ranking_options = _all(
+    objective_options,
+    lumi_options,
     click.option("--where", multiple=True, help='Limit thresholds, as in "njet <= 6".'),
 )
 

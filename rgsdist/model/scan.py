@@ -12,6 +12,7 @@ from rgsdist.model.sample import Sample
 from rgsdist.model.search import Search
 from rgsdist.model.settings import Expression, Settings, as_value_error
 from rgsdist.model.syntax import Node
+from rgsdist.model.variation import Variation
 
 PARTS = ("train", "test")
 TRAIN, TEST = range(len(PARTS))
@@ -38,6 +39,7 @@ class Scan(Settings):
     samples: dict[str, Sample] = Field(min_length=1)
     search: Search | None = None
     objective: Objective = Field(default_factory=Objective)
+    variations: dict[str, Variation] = Field(default_factory=dict)
     chunks: Chunks = Field(default_factory=Chunks)
 
     @cached_property
@@ -76,7 +78,7 @@ class Scan(Settings):
         """The keys that sums depend on, as plain data. File lists are compared separately."""
         ranking = {"files", "uncertainty", "process"}
         exclude: Any = {"objective": True, "labels": True, "samples": {"__all__": ranking}}
-        return self.model_dump(mode="json", exclude=exclude)
+        return self.model_dump(mode="json", exclude=exclude | {"variations": True})
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -84,12 +86,12 @@ class Scan(Settings):
             for text in self.define.values():
                 self.expand(text)
         known = [*self.simulated, *self.processes("signal", "background")]
-        for name in self.objective.signal:
-            if not self.members(name):
-                hint = suggestion(name, known)
-                raise ValueError(
-                    f"objective.signal: no sample or process is named {name!r}. {hint}"
-                )
+        named = {f"variations.{key}.samples": v.samples for key, v in self.variations.items()}
+        for key, listed in ({"objective.signal": self.objective.signal} | named).items():
+            for name in listed:
+                if not self.members(name):
+                    hint = suggestion(name, known)
+                    raise ValueError(f"{key}: no sample or process is named {name!r}. {hint}")
         for process, names in self.processes("signal", "background", "data").items():
             if len({self.samples[name].role for name in names}) > 1:
                 raise ValueError(f"the samples of process {process!r} differ in role. Split it.")

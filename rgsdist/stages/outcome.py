@@ -133,9 +133,7 @@ class Assessor:
 
     @staticmethod
     def _figure(judge: Judge, sums: Sums) -> float | None:
-        signal, background = judge.signal(sums), judge.background(sums)
-        defined = background.signed > 0 or judge.objective.metric == "purity"
-        return _finite(judge.figure(signal, background)) if defined else None
+        return _finite(judge.quotable(judge.signal(sums), judge.background(sums)))
 
     def _yields(self, quoted: Sums) -> dict[str, SampleYield]:
         judge, yields = self.quoting, {}

@@ -10,7 +10,7 @@ import numpy as np
 from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.parser import parse
 from rgsdist.model.points import CutPoints
-from rgsdist.model.scan import TRAIN
+from rgsdist.model.scan import TRAIN, Scan
 from rgsdist.model.syntax import unparse
 from rgsdist.stages.outcome import Assessor, Outcome
 from rgsdist.stages.result import Result
@@ -59,6 +59,20 @@ class Scores:
         return f"Of {len(self.values):,} cut-points, in the training events:{listed}"
 
 
+def lumi_factors(scan: Scan, lumi: float | None, lumi_scale: float) -> np.ndarray:
+    """What (sumw, sumw2, entries) are multiplied by at another luminosity."""
+    if lumi is not None:
+        if scan.lumi is None:
+            raise InputError(
+                "lumi: the scan states no luminosity to scale from. Give a factor with "
+                "--lumi-scale instead."
+            )
+        lumi_scale *= lumi / scan.lumi
+    if not 0 < lumi_scale < np.inf:
+        raise InputError("lumi: the luminosity must be a positive number.")
+    return np.array([lumi_scale, lumi_scale**2, 1.0])
+
+
 class Ranking:
     """A result under an objective, a luminosity and constraints. Arguments are those of `best`."""
 
@@ -73,16 +87,7 @@ class Ranking:
     ) -> None:
         self.result = result
         self.scan = result.scan.changed(objective=result.scan.objective.changed(**objective))
-        if lumi is not None:
-            if self.scan.lumi is None:
-                raise InputError(
-                    "lumi: the scan states no luminosity to scale from. Give a factor with "
-                    "--lumi-scale instead."
-                )
-            lumi_scale *= lumi / self.scan.lumi
-        if not 0 < lumi_scale < np.inf:
-            raise InputError("lumi: the luminosity must be a positive number.")
-        self.factors = np.array([lumi_scale, lumi_scale**2, 1.0])
+        self.factors = lumi_factors(self.scan, lumi, lumi_scale)
         self._where = [where] if isinstance(where, str) else list(where)
 
     def assessors(self) -> list[Assessor]:

@@ -100,6 +100,11 @@ class Judge:
         """The figure of merit, without the guards."""
         return self.metric(signal.value, background.value, self.variance(background))
 
+    def quotable(self, signal: Yield, background: Background) -> np.ndarray:
+        """`figure`, and NaN where flooring alone has made the background positive."""
+        defined = (background.signed > 0) | (self.objective.metric == "purity")
+        return np.where(defined, self.figure(signal, background), np.nan)
+
     @np.errstate(all="ignore")
     def error(self, signal: Yield, background: Background) -> np.ndarray:
         """The statistical error of `figure`, from the finite number of events in this part."""

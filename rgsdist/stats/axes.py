@@ -1,0 +1,33 @@
+"""Round bin edges that show where a variable's values lie."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+_TAIL = 0.005
+
+
+def round_edges(
+    samples: Sequence[np.ndarray], marks: Sequence[float] = (), bins: int = 40
+) -> tuple[np.ndarray, np.ndarray]:
+    """About `bins` equal bins over the bulk of each sample and all `marks`, and round thresholds.
+
+    A variable that counts gets a bin around each whole number, and those numbers as thresholds.
+    """
+    finite = [values[np.isfinite(values)] for values in samples]
+    bulks = [np.quantile(v, [_TAIL, 1 - _TAIL], method="nearest") for v in finite if len(v)]
+    ends = np.clip(np.concatenate([*bulks, np.array(marks, float)]), -1e300, 1e300)
+    low, high = (float(ends.min()), float(ends.max())) if len(ends) else (0.0, 1.0)
+    counts = bulks and all((values == np.round(values)).all() for values in finite)
+    if counts and high - low <= bins and abs(high) < 2**50:
+        whole = np.arange(math.floor(low), math.ceil(high) + 1.0)
+        return np.unique(np.append(whole - 0.5, whole[-1] + 0.5)), np.unique(whole)
+    rough = max(high - low or 1, 1e-9 * abs(high), 1e-290) / bins
+    power = math.floor(math.log10(rough))
+    digit = min((1, 2, 2.5, 5, 10), key=lambda d: abs(math.log(d * 10.0**power / rough)))
+    step = digit * 10.0**power
+    multiples = range(math.floor(low / step), math.floor(high / step) + 2)
+    # Through text, so that an edge is the very double that a user gets by typing it.
+    found = np.unique([float(f"{multiple * digit}e{power}") for multiple in multiples])
+    return found, found
