@@ -99,6 +99,7 @@ def _elementwise(build: Callable[[Any, Any, Any], Any]) -> Any:
 
 
 add = _elementwise(ir.IRBuilder.fadd)
+subtract = _elementwise(ir.IRBuilder.fsub)
 multiply = _elementwise(ir.IRBuilder.fmul)
 either = _elementwise(ir.IRBuilder.or_)
 both = _elementwise(ir.IRBuilder.and_)

@@ -1,0 +1,1 @@
+"""Climb from given regions to better ones, on the training table."""
