@@ -50,6 +50,11 @@ def execution_options(command: Command) -> Command:
     return with_execution
 
 
+def _parameter_weights(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, str] | None:
+    pairs = (text.partition("=") for text in texts)
+    return {name.strip(): weight if equals else "1" for name, equals, weight in pairs} or None
+
+
 objective_options = _all(
     click.option("--metric", metavar="NAME", help="The figure of merit, such as asimov or z_bi."),
     click.option("--uncertainty", type=float, help="Relative, on the total background."),
@@ -59,6 +64,14 @@ objective_options = _all(
     click.option("--min-yield", type=float, help="Least signal yield."),
     click.option("--signal", multiple=True, help="Optimise for this sample or process only."),
     click.option("--sum-signals", is_flag=True, default=None, help="Take the signals as one."),
+    click.option(
+        "--parameter",
+        "parameters",
+        multiple=True,
+        metavar="NAME[=WEIGHT]",
+        callback=_parameter_weights,
+        help="What the metric `precision` measures.",
+    ),
 )
 lumi_options = _all(
     click.option("--lumi", type=float, help="Another luminosity, in pb^-1."),

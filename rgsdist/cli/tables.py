@@ -80,6 +80,10 @@ def print_outcome(outcome: "Outcome") -> None:
     click.echo(
         f"  ({number(outcome.train_z)} in training, {number(outcome.uncut_z)} before any cut)\n"
     )
+    for parameter, error in outcome.errors.items():
+        click.echo(f"  Predicted error of {parameter}: {number(error)}")
+    if outcome.errors:
+        click.echo()
     rows = [
         (name, sample.role, with_error(sample.value, sample.error), f"{sample.entries:,}")
         for name, sample in outcome.yields.items()

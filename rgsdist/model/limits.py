@@ -9,3 +9,6 @@ STAIRCASES = 15
 VARIABLES = 200
 TASKS = 2_000_000
 REVIEW_CONDITIONS = 2_000
+PARAMETERS = 10  # of [precision]
+CELLS = 2_000
+CELL_SUMS = 20_000_000  # cut-points x cells x terms

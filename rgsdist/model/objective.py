@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, WrapValidator, field_serializer, model_validator
+from pydantic import Field, NonNegativeFloat, WrapValidator, field_serializer, model_validator
 
 from rgsdist.model.settings import Names, Settings
 
@@ -21,6 +21,9 @@ MetricName = Literal[
     "cls",
     "limit",
     "purity",
+    "precision",
+    "determinant",
+    "tagged_yield",
 ]
 
 
@@ -46,6 +49,12 @@ class Objective(Settings):
     sum_signals: bool = False
     sigmas: float = Field(default=3.0, gt=0)
     power_sigmas: float = Field(default=1.645, ge=0)
+    parameters: dict[str, NonNegativeFloat] = Field(default_factory=dict)  # weights, for precision
+
+    @property
+    def in_cells(self) -> bool:
+        """Whether the metric is one of `[precision]`, which needs sums for each cell of the fit."""
+        return self.metric in ("precision", "determinant", "tagged_yield")
 
     @property
     def metric_name(self) -> str:

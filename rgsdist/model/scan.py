@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from rgsdist.model.errors import suggestion
 from rgsdist.model.objective import Objective
 from rgsdist.model.parser import Definitions
+from rgsdist.model.precision import Precision, check_precision
 from rgsdist.model.sample import Sample
 from rgsdist.model.search import Search
 from rgsdist.model.settings import Expression, Settings, as_value_error
@@ -39,6 +40,7 @@ class Scan(Settings):
     samples: dict[str, Sample] = Field(min_length=1)
     search: Search | None = None
     objective: Objective = Field(default_factory=Objective)
+    precision: Precision | None = None
     variations: dict[str, Variation] = Field(default_factory=dict)
     chunks: Chunks = Field(default_factory=Chunks)
 
@@ -79,6 +81,27 @@ class Scan(Settings):
         ranking = {"files", "uncertainty", "process"}
         exclude: Any = {"objective": True, "labels": True, "samples": {"__all__": ranking}}
         return self.model_dump(mode="json", exclude=exclude | {"variations": True})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _precision_by_default(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and keys.get("precision") is not None:
+            given = keys.get("objective", {})
+            if isinstance(given, Objective):
+                given = {key: getattr(given, key) for key in given.model_fields_set}
+            if isinstance(given, dict):
+                return keys | {"objective": {"metric": "precision"} | given}
+        return keys
+
+    @model_validator(mode="after")
+    def _check_precision(self) -> Self:
+        check_precision(self.precision, self.objective)
+        if self.precision and not self.with_role("signal"):
+            raise ValueError('precision: it needs a sample with role = "signal". Add one.')
+        if self.precision and self.search:
+            with as_value_error():
+                self.precision.check_cuts(self.search.variables, self.expand)
+        return self
 
     @model_validator(mode="after")
     def _check(self) -> Self:

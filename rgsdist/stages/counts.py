@@ -10,9 +10,11 @@ from rgsdist.model.points import CutPoints
 from rgsdist.model.region import Region
 from rgsdist.model.scan import Scan
 from rgsdist.model.search import Search
+from rgsdist.stages.precision import cell_coder
 from rgsdist.stages.session import Session
 from rgsdist.store.counts import SampleCounts
 from rgsdist.tasks import counting, drawing, grids, seeds
+from rgsdist.tasks.cell_counting import cell_count_plan
 from rgsdist.tasks.plan import Plan
 
 
@@ -36,6 +38,9 @@ def search_plan(session: Session, points: CutPoints) -> Plan:
     """The plan that counts the search's cut-points for every simulated sample."""
     scan, catalog = session.record.scan, session.record.catalog
     search = search_of(scan)
+    if scan.precision:
+        coder = cell_coder(session)
+        return cell_count_plan("count", scan, catalog, points, search.variables, coder)
     if search.grid:
         return grids.grid_plan(scan, search, catalog, scan.simulated)
     return counting.count_plan("count", scan, catalog, points, search.variables, scan.simulated)
@@ -60,10 +65,17 @@ def run_counts(session: Session, plan: Plan) -> Iterator[SampleCounts]:
     return map(assemble, samples)
 
 
-def count_regions(session: Session, name: str, regions: Sequence[Region]) -> list[SampleCounts]:
-    """Count any regions exactly, for each simulated sample."""
-    scan, points = session.record.scan, CutPoints.from_regions(regions)
-    plan = counting.count_plan(
-        name, scan, session.record.catalog, points, points.variables, scan.simulated
-    )
+def count_regions(
+    session: Session, name: str, regions: Sequence[Region], *, in_cells: bool = False
+) -> list[SampleCounts]:
+    """Count any regions exactly, for each simulated sample.
+
+    With `in_cells`, sums and totals are those that `objective.in_cells` asks for.
+    """
+    scan, catalog = session.record.scan, session.record.catalog
+    points = CutPoints.from_regions(regions)
+    if in_cells:
+        plan = cell_count_plan(name, scan, catalog, points, points.variables, cell_coder(session))
+    else:
+        plan = counting.count_plan(name, scan, catalog, points, points.variables, scan.simulated)
     return list(run_counts(session, plan))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from rgsdist.model.scan import TEST, TRAIN, Scan
 from rgsdist.stats.judge import Judge, Sums
 
 _SHAKY_EVENTS = 5
+_THIN_CELLS = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,7 @@ class Outcome:
     warnings: tuple[str, ...]
     point: int | None  # in the store, if it is one of the scan's
     region: Region
+    errors: dict[str, float] = field(default_factory=dict)  # predicted, under `[precision]`
 
     def __getitem__(self, key: str) -> Any:
         return getattr(self, key)
@@ -111,6 +113,7 @@ class Assessor:
             reason = f"the background in the {events} is {background.signed:.3g}, not positive"
             if background.signed > 0:
                 reason = f"the metric has no value for s = {signal.value:.3g}"
+        fit = judge.fit(signal, background)
         return Outcome(
             selection=selection,
             z=z,
@@ -129,6 +132,7 @@ class Assessor:
             warnings=tuple(self._warnings(quoted)),
             point=point,
             region=region,
+            errors=fit.errors() if fit and z is not None else {},
         )
 
     @staticmethod
@@ -167,6 +171,12 @@ class Assessor:
         effective = background.sumw**2 / background.sumw2 if background.sumw2 > 0 else 0
         if 0 < effective < _SHAKY_EVENTS and judge.objective.metric != "purity":
             warnings.append(f"b rests on only {effective:.1f} effective events.")
+        fit = judge.fit(judge.signal(quoted), background)
+        if fit and (lost := fit.thinness()) > _THIN_CELLS:
+            warnings.append(
+                f"Cells hold so few simulated events that their purity is taken {lost:.0%} lower "
+                "than counted. Use fewer cells, or more simulation."
+            )
         if not self._scan.holds_out:
             warnings.append("No event is held out: the same events chose and judge these cuts.")
         return warnings

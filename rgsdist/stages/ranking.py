@@ -45,7 +45,7 @@ class Scores:
             candidates = candidates[self.values[candidates] >= least]
         found: dict[tuple[str, ...], int] = {}
         for point in candidates[np.argsort(-self.values[candidates], kind="stable")]:
-            sums = (self.signal.sumw, self.signal.entries, self.background.sumw)
+            sums = (self.signal.sumw, self.signal.entries, self.background.sumw, self.values)
             found.setdefault(tuple(f"{values[point]:.11g}" for values in sums), int(point))
             if len(found) == count:
                 break
@@ -91,7 +91,11 @@ class Ranking:
         self._where = [where] if isinstance(where, str) else list(where)
 
     def assessors(self) -> list[Assessor]:
-        result, totals = self.result, self.result.counts.totals * self.factors
+        result, counts = self.result, self.result.counts
+        in_cells = self.scan.objective.in_cells
+        totals = (
+            counts.sums_in_cells(prefix="total_") if in_cells else counts.totals
+        ) * self.factors
         return [
             Assessor(self.scan, target, result.samples, totals, result.shares)
             for target in targets(self.scan).items()
@@ -99,8 +103,12 @@ class Ranking:
 
     def sums(self, part: int) -> Sums:
         """Reads the sums of all points in one part."""
-        result = self.result
-        return lambda samples: result.counts.sums(result.rows(samples), part) * self.factors
+        return lambda samples: self._read(self.result.rows(samples), part)
+
+    def _read(self, *index: Any) -> np.ndarray:
+        counts = self.result.counts
+        read = counts.sums_in_cells if self.scan.objective.in_cells else counts.sums
+        return read(*index) * self.factors
 
     def scores(self) -> Iterator[Scores]:
         """For each target in turn."""
@@ -120,7 +128,7 @@ class Ranking:
 
     def outcomes(self, chosen: Sequence[tuple[Assessor, int]]) -> list[Outcome]:
         result, points = self.result, sorted({point for _, point in chosen})
-        sums = result.counts.sums(slice(None), slice(None), points) * self.factors
+        sums = self._read(slice(None), slice(None), points)
         return [
             assessor.outcome(
                 result.region(point),

@@ -16,6 +16,7 @@ from rgsdist.model.selection import selection_text
 from rgsdist.model.variation import Variation
 from rgsdist.stages.best import best
 from rgsdist.stages.outcome import Assessor, Outcome
+from rgsdist.stages.precision import cell_coder
 from rgsdist.stages.ranking import Ranking, lumi_factors
 from rgsdist.stages.refinement import Refinement
 from rgsdist.stages.result import open as open_result
@@ -139,6 +140,8 @@ def review(
             text = selection
         with blaming("selection"):
             cuts = CutList.parse(text)
+            if scan.precision and scan.objective.in_cells:
+                scan.precision.check_cuts(cuts.columns, scan.expand)
         reviewer = _Reviewer(session, f"review_{kind}", scan, target, cuts, factors, all_events)
         result = reviewer.review(selection, origin)
         if folder := session.folder:
@@ -199,7 +202,8 @@ class _Reviewer:
         results = dict(zip(samples, session.run(plan, keep=True), strict=True))
         shares = np.array([session.shares(s, r.pop("assigned")) for s, r in results.items()])
         for result in results.values():
-            result["varied"] = result["varied"] * _renormalised(scan, result.pop("weight_totals"))
+            kept = _renormalised(scan, result.pop("weight_totals"))
+            result["varied"] = np.einsum("pv...k,vk->pv...k", result["varied"], kept)
         # Each is (samples, parts, ..., 3).
         self._sums = {
             key: np.array([session.normalised(s, result[key]) for s, result in results.items()])
@@ -294,7 +298,10 @@ def _questions(
         np.unique(threshold_array([*axes[bound.variable][1], bound.value]))
         for bound in (cuts.conditions[index] for index in cuts.movable)
     ]
-    return Questions(cuts, [bins for bins, _ in axes.values()], thresholds, list(scan.variations))
+    coder = cell_coder(session) if scan.objective.in_cells else None
+    return Questions(
+        cuts, [bins for bins, _ in axes.values()], thresholds, list(scan.variations), coder
+    )
 
 
 def _renormalised(scan: Scan, totals: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Unpack
 from rgsdist.model.scan_file import ScanLike, load_scan
 from rgsdist.scheduler.execution import Execution
 from rgsdist.stages.counts import draw_points, run_counts, search_of, search_plan
+from rgsdist.stages.precision import cell_coder
 from rgsdist.stages.result import Result
 from rgsdist.stages.session import open_session
 from rgsdist.stages.verify import damage
@@ -36,6 +37,9 @@ def scan(
             plan = search_plan(session, points)
             counts = run_counts(session, plan)
             record = session.record.to_json() | {"tasks": plan.size}
-            write_counts(folder.counts, record, points, loaded.simulated, counts)
+            terms = loaded.precision.terms if loaded.precision else []
+            if terms:
+                record["cell_edges"] = cell_coder(session).cells.edges
+            write_counts(folder.counts, record, points, loaded.simulated, counts, terms)
         folder.discard(*(folder.work / name for name in ("survey", "seeds", "count")))
     return Result(out)

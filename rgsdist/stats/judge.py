@@ -2,14 +2,17 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from rgsdist.model.errors import InputError
 from rgsdist.model.objective import Objective
 from rgsdist.model.scan import Scan
 from rgsdist.stats import significance as z
+from rgsdist.stats.precision import Fit
 from rgsdist.stats.yields import Background, Yield
 
 # (s, b, variance of b, signal before any cut, objective) -> higher is better
@@ -35,6 +38,9 @@ SYMBOLS = {
     "cls": "1 - CLs",
     "limit": "1 / limit on mu",
     "purity": "purity",
+    "precision": "Q",
+    "determinant": "det(H)^(1/n)",
+    "tagged_yield": "tagged yield",
     "custom": "metric",
 }
 
@@ -63,6 +69,7 @@ class Judge:
     """Judges regions for one target from one part's sums, of any shape.
 
     `shares` has that part's share of each sample, and `totals` gives its sums before any cut.
+    The metrics of `[precision]` need all sums in cells: see `stats.precision`.
     """
 
     def __init__(
@@ -71,11 +78,27 @@ class Judge:
         self.objective: Objective = scan.objective
         self.target, self.rivals = list(target), rivals(scan, target)
         self._scan, self._shares = scan, shares
+        self._in_cells = self.objective.in_cells and totals(self.target).ndim > 2
+        if self.objective.in_cells and not set(target) <= set(scan.with_role("signal")):
+            raise InputError("signal: only signal samples have scores. Name one of those.")
         self._uncut_signal = self.signal(totals).value
 
     def yield_of(self, samples: Sequence[str], sums: Sums) -> Yield:
         shares = np.array([self._shares[name] for name in samples])
-        return Yield.of(self._scan, samples, sums(samples), shares)
+        own, precision = sums(samples), self._scan.precision
+        if not (self._in_cells and precision and own.ndim > 2):
+            return Yield.of(self._scan, samples, own, shares)
+        by_cell = own[..., 1:, :].reshape(
+            *own.shape[:-2], (own.shape[-2] - 1) // len(precision.terms), len(precision.terms), 3
+        )
+        whole, cells = (Yield.of(self._scan, samples, x, shares) for x in (own[..., 0, :], by_cell))
+        return replace(whole, cells=cells)
+
+    def fit(self, signal: Yield, background: Background) -> Fit | None:
+        """The measurement that a metric of `[precision]` judges; None under any other."""
+        if not (self._scan.precision and self.objective.in_cells and signal.cells):
+            return None
+        return Fit(self._scan.precision, self.objective, signal, background)
 
     def signal(self, sums: Sums) -> Yield:
         return self.yield_of(self.target, sums)
@@ -94,10 +117,16 @@ class Judge:
         metric = self.objective.metric
         if callable(metric):
             return np.asarray(metric(s, b, v), float)
+        if self.objective.in_cells:
+            raise InputError(
+                f"metric: {metric!r} does not apply here. Choose another, as in --metric asimov."
+            )
         return _METRICS[metric](s, b, v, self._uncut_signal, self.objective)
 
     def figure(self, signal: Yield, background: Background) -> np.ndarray:
         """The figure of merit, without the guards."""
+        if fit := self.fit(signal, background):
+            return fit.figure()
         return self.metric(signal.value, background.value, self.variance(background))
 
     def quotable(self, signal: Yield, background: Background) -> np.ndarray:
@@ -108,6 +137,8 @@ class Judge:
     @np.errstate(all="ignore")
     def error(self, signal: Yield, background: Background) -> np.ndarray:
         """The statistical error of `figure`, from the finite number of events in this part."""
+        if fit := self.fit(signal, background):
+            return fit.error()
         s, b, step = signal.value, background.value, 1e-4
         v, centre = self.variance(background), self.figure(signal, background)
         by_signal = self.metric(s + step * np.sqrt(signal.error2), b, v)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class Yield:
     sumw: np.ndarray  # as counted
     sumw2: np.ndarray
     entries: np.ndarray
+    cells: "Yield | None" = None  # (..., cells, terms), under a metric of `[precision]`
 
     @classmethod
     def of(
@@ -42,6 +44,9 @@ class Yield:
             entries=entries.sum(axis=0),
         )
 
+    def term(self, index: int) -> "Yield":
+        return Yield(*(getattr(self, name)[..., index] for name in self.__slots__[:-1]))
+
 
 @dataclass(frozen=True, slots=True)
 class Background:
@@ -54,6 +59,7 @@ class Background:
     systematic2: np.ndarray  # the processes' stated uncertainties, in quadrature
     sumw: np.ndarray
     sumw2: np.ndarray
+    cells: "Background | None" = None  # (..., cells)
 
     @classmethod
     def of(cls, process: Yield) -> "Background":
@@ -65,7 +71,10 @@ class Background:
             process.systematic**2,
             process.sumw,
             process.sumw2,
+            cls.of(process.cells.term(0)) if process.cells else None,
         )
 
     def __add__(self, other: "Background") -> "Background":
-        return Background(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
+        pairs = ((getattr(self, name), getattr(other, name)) for name in self.__slots__)
+        summed: list[Any] = [None if own is None else own + more for own, more in pairs]
+        return Background(*summed)

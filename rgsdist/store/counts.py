@@ -2,7 +2,7 @@
 
 import shutil
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,8 +38,12 @@ def write_counts(
     points: CutPoints,
     samples: Sequence[str],
     counts: Iterable[SampleCounts],
+    terms: Sequence[str] = (),
 ) -> None:
-    """`counts` is read one sample at a time, so memory does not grow with their number."""
+    """`counts` is read one sample at a time, so memory does not grow with their number.
+
+    With the `terms` of a `[precision]` table, they are sums in cells: see `stats.precision`.
+    """
     draft = path.with_name(f".{path.name}.partial")
     shutil.rmtree(draft, ignore_errors=True)
     layout = [{"bounds": clause.bounds, "box": clause.is_box} for clause in points.clauses]
@@ -49,6 +53,8 @@ def write_counts(
         warnings.filterwarnings("ignore", "Consolidated metadata")
         try:
             group = zarr.create_group(draft, attributes=attributes)
+            if terms:
+                counts = _write_cells(group, len(samples), terms, counts)
             _write_sums(group, samples, len(points), counts)
             for index, clause in enumerate(points.clauses):
                 _write_clause(group, index, clause)
@@ -61,7 +67,8 @@ def write_counts(
 def _create(group: Any, name: str, dims: Sequence[str], shape: tuple, dtype: Any) -> Any:
     chunks: tuple[int, ...]
     if "sample" in dims and "point" in dims:
-        chunks = (1, shape[1], min(shape[2], _CHUNK_VALUES // shape[1]))
+        points = _CHUNK_VALUES // (shape[1] * int(np.prod(shape[3:])))
+        chunks = (1, shape[1], min(shape[2], max(1, points)), *shape[3:])
     else:
         rows = _CHUNK_VALUES // max(1, int(np.prod(shape[1:])))
         chunks = tuple(max(1, size) for size in (min(shape[0], rows), *shape[1:]))
@@ -102,6 +109,22 @@ def _write_sums(
     _put(group, "share", ("sample", "part"), np.array(shares))
     _put(group, "sample", ["sample"], np.array(samples))
     _put(group, "part", ["part"], np.array(PARTS))
+
+
+def _write_cells(
+    group: Any, samples: int, terms: Sequence[str], counts: Iterable[SampleCounts]
+) -> Iterator[SampleCounts]:
+    """Write the cells of each sample, and pass on the sums of its whole regions."""
+    _put(group, "term", ["term"], np.array(terms))
+    for index, (sums, totals, shares) in enumerate(counts):
+        for prefix, dims, values in ("cell", ["point"], sums), ("total_cell", [], totals):
+            by_cell = values[..., 1:, :].reshape(*values.shape[:-2], -1, len(terms), 3)
+            for column, name in enumerate(f"{prefix}_{name}" for name in SUMS[:2]):
+                if index == 0:
+                    shape = (samples, *by_cell.shape[:-1])
+                    _create(group, name, ["sample", "part", *dims, "cell", "term"], shape, float)
+                group[name][index] = by_cell[..., column]
+        yield SampleCounts(sums[..., 0, :], totals[..., 0, :], shares)
 
 
 def _write_clause(group: Any, index: int, clause: Clause) -> None:
@@ -148,6 +171,17 @@ class Counts:
     def sums(self, *index: Any) -> np.ndarray:
         """The three sums on a last axis, at an orthogonal index over (sample, part, point)."""
         return np.stack([self.read(name, index or ...) for name in SUMS], axis=-1)
+
+    def sums_in_cells(self, *index: Any, prefix: str = "") -> np.ndarray:
+        """`sums`, or with the prefix `total_` `totals`, in cells. Cells keep no entries."""
+        whole = self.totals if prefix else self.sums(*index)
+        cells, terms = self.shape("cell_sumw")[-2:]
+        sums = np.zeros((*whole.shape[:-1], 1 + cells * terms, 3))
+        sums[..., 0, :] = whole
+        for column, name in enumerate(SUMS[:2]):
+            values = self.read(f"{prefix}cell_{name}", index or ...)
+            sums[..., 1:, column] = values.reshape(*whole.shape[:-1], cells * terms)
+        return sums
 
     @cached_property
     def totals(self) -> np.ndarray:

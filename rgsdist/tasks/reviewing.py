@@ -7,6 +7,7 @@ walk down the selection's logic, so the cost grows with the number of conditions
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from rgsdist.model.points import threshold_array
 from rgsdist.model.region import Bound
 from rgsdist.model.scan import PARTS, TRAIN, Scan
 from rgsdist.model.variation import Variation
+from rgsdist.tasks.cell_counting import CellCoder, CellHistogram
 from rgsdist.tasks.chunking import EventChunk, event_plan
 from rgsdist.tasks.plan import Arrays, Plan, join
 from rgsdist.tasks.program import edges
@@ -36,6 +38,7 @@ class Questions:
     bin_edges: list[np.ndarray]  # for each of `cuts.variables`
     thresholds: list[np.ndarray]  # ascending, for each of `cuts.movable`
     variations: list[str]
+    coder: CellCoder | None  # if sums are wanted in cells
 
 
 def glimpse_plan(
@@ -83,12 +86,13 @@ def review_plan(
     recipes = []
     for sample in samples:
         factors = [v.factor if varies(scan, v, sample) else "1" for v in variations]
-        recipes.append(Recipe.of(scan, sample, [*questions.cuts.columns, *factors]))
+        cells = questions.coder.columns(sample) if questions.coder else []
+        recipes.append(Recipe.of(scan, sample, [*questions.cuts.columns, *factors, *cells]))
     return event_plan(name, review_chunk, recipes, catalog, [questions], events=scan.chunks.events)
 
 
 def review_chunk(questions: Questions, chunk: EventChunk) -> Arrays:
-    tally = _Tally(questions)
+    tally = _Tally(questions, chunk.recipe.sample)
     for batch in read_batches(chunk.recipe, chunk.segments):
         tally.add(batch)
     return tally.result()
@@ -132,12 +136,12 @@ def _decided(
 
 
 class _Tally:
-    def __init__(self, questions: Questions) -> None:
-        self._questions, self._cuts = questions, questions.cuts
-        cuts, parts = questions.cuts, len(PARTS)
-        self._depths = Histogram(parts, [len(cuts.texts) + 1])
-        self._without_cut = [Histogram(parts, []) for _ in cuts.texts]
-        self._varied = [Histogram(parts, []) for _ in questions.variations]
+    def __init__(self, questions: Questions, sample: str) -> None:
+        self._questions, self._sample = questions, sample
+        self._cuts = cuts = questions.cuts
+        self._depths = self._histogram([len(cuts.texts) + 1])
+        self._without_cut = [self._histogram([]) for _ in cuts.texts]
+        self._varied = [self._histogram([]) for _ in questions.variations]
         self._binners = list(map(Ranker, questions.bin_edges))
         self._rankers = [
             Ranker(next(edges(cuts.conditions[index].comparison, thresholds))[1])
@@ -145,33 +149,39 @@ class _Tally:
         ]
         # A histogram has a bin for each rank code. Bin 0 holds the missing values.
         self._distributions, self._decided = (
-            [Histogram(parts, [len(ranker.edges) + 2]) for ranker in rankers]
+            [self._histogram([len(ranker.edges) + 2]) for ranker in rankers]
             for rankers in (self._binners, self._rankers)
         )
-        self._regardless = [Histogram(parts, []) for _ in self._rankers]
-        self._assigned = np.zeros(parts, np.int64)
+        self._regardless = [self._histogram([]) for _ in self._rankers]
+        self._assigned = np.zeros(len(PARTS), np.int64)
         self._weight_totals = np.zeros(1 + len(questions.variations))
+
+    def _histogram(self, shape: list[int]) -> Any:
+        coder = self._questions.coder
+        return CellHistogram(coder, len(PARTS), shape) if coder else Histogram(len(PARTS), shape)
 
     def add(self, batch: Batch) -> None:
         cuts, events = self._cuts, len(batch.parts)
         columns = dict(zip(cuts.columns, batch.columns, strict=False))
         masks = [np.packbits(_passes(c, columns[c.variable])) for c in cuts.conditions]
         selected = np.packbits(batch.parts != REJECTED)
+        coder = self._questions.coder
+        weights = coder.code(self._sample, batch) if coder else (batch.weights,)
 
         def rows_of(mask: np.ndarray) -> np.ndarray:
             return np.flatnonzero(np.unpackbits(mask, count=events).view(bool))
 
-        def fill(histogram: Histogram, mask: np.ndarray, *axes: tuple[Ranker, np.ndarray]) -> None:
+        def fill(histogram: Any, mask: np.ndarray, *axes: tuple[Ranker, np.ndarray]) -> None:
             rows = rows_of(mask)
             coded = [(r.codes(values[rows]), np.arange(len(r.edges) + 2)) for r, values in axes]
-            histogram.fill(batch.parts[rows], coded, batch.weights[rows])
+            histogram.fill(batch.parts[rows], coded, *(w[..., rows] for w in weights))
 
         by_cut = [_mask(member, masks) for member in cuts.logic.members]
         passing, depths = selected, np.zeros(events, np.uint16)
         for mask in by_cut:
             passing = passing & mask
             depths += np.unpackbits(passing, count=events)
-        self._depths.fill(batch.parts, [(depths, np.arange(len(by_cut) + 1))], batch.weights)
+        self._depths.fill(batch.parts, [(depths, np.arange(len(by_cut) + 1))], *weights)
         for histogram, mask in zip(self._without_cut, _all_others(by_cut, selected), strict=True):
             fill(histogram, mask)
         for name, binner, histogram in zip(
@@ -189,13 +199,17 @@ class _Tally:
             fill(self._regardless[place], passing & ~decided[index])
         self._assigned += batch.assigned
         if self._varied:
-            self._add_variations(batch, rows_of(passing))
+            self._add_variations(batch, rows_of(passing), weights)
 
     @np.errstate(all="ignore")
-    def _add_variations(self, batch: Batch, rows: np.ndarray) -> None:
+    def _add_variations(
+        self, batch: Batch, rows: np.ndarray, coded: tuple[np.ndarray, ...]
+    ) -> None:
+        *cells, terms = (values[..., rows] for values in coded)
+        factors = batch.columns[len(self._cuts.columns) :][: len(self._varied)]
         weights = np.asarray(batch.weights, float)
         self._weight_totals[0] += weights.sum(where=np.isfinite(weights))
-        for index, factor in enumerate(batch.columns[len(self._cuts.columns) :]):
+        for index, factor in enumerate(factors):
             varied = weights * factor
             finite = np.isfinite(varied)
             if (bad := ~finite & (batch.parts != REJECTED)).any():
@@ -206,14 +220,18 @@ class _Tally:
                     f"{batch.segment.start + entry}. Mend it, as in `w != 0 ? w_up / w : 1`."
                 )
             self._weight_totals[1 + index] += varied.sum(where=finite)
-            self._varied[index].fill(batch.parts[rows], [], varied[rows])
+            self._varied[index].fill(
+                batch.parts[rows], [], *cells, np.asarray(terms, float) * factor[rows]
+            )
 
     def result(self) -> Arrays:
+        flow = _from_above(self._depths.sums)
+
         def stacked(sums: list[np.ndarray]) -> np.ndarray:
-            return np.reshape(sums, (-1, len(PARTS), 3)).swapaxes(0, 1)
+            return np.reshape(sums, (-1, *flow[:, 0].shape)).swapaxes(0, 1)
 
         result = {
-            "flow": _from_above(self._depths.sums),
+            "flow": flow,
             "without_cut": stacked([histogram.sums for histogram in self._without_cut]),
             "without_variable": stacked([h.sums.sum(axis=1) for h in self._distributions]),
             "varied": stacked([histogram.sums for histogram in self._varied]),
