@@ -1,51 +1,257 @@
 """Evaluate expressions on a range of entries."""
 
+from functools import reduce
+
 import numpy as np
 
-from rgsdist.events.operations import FUNCTIONS, OPERATORS, truth
+from rgsdist.events.jagged import Jagged
+from rgsdist.events.lists import Lists, Value, list_extremes, list_sums, pick, sublists
+from rgsdist.events.operations import OPERATIONS, choose, truth
 from rgsdist.events.source import Source
-from rgsdist.model.errors import InputError, suggestion
-from rgsdist.model.syntax import Node
+from rgsdist.kernels.ranks import widen
+from rgsdist.model.errors import suggestion
+from rgsdist.model.functions import REDUCTIONS
+from rgsdist.model.syntax import Node, unparse
+
+_REMEMBERED = 48  # subexpressions; more would only hold memory
+_TEXT_KINDS = "OSTU"
+_ZERO = np.asarray(0)
 
 
 class Entries:
-    """Entries `start` up to `stop` of a source. Each branch is read once."""
+    """Entries `start` up to `stop` of a source. Each branch is read once.
+
+    Expressions come from `Scan.expand`, or `Guards.expand`. Whether one is refused does not depend
+    on the values, so an empty range checks it, unless it pairs lists of unequal length.
+    """
 
     def __init__(self, source: Source, start: int, stop: int) -> None:
         self._source, self._start, self._stop = source, start, stop
-        self._branches: dict[str, np.ndarray] = {}
+        self._branches: dict[str, Value] = {}
+        self._recent: dict[Node, Value] = {}
+        self._lists: list[Lists] = []
 
     def column(self, node: Node) -> np.ndarray:
         """One number for each entry, in the narrowest type that is exact. NaN means missing."""
-        with np.errstate(all="ignore"):
-            values = self._value(node)
-        return values if values.ndim else np.full(self._stop - self._start, values)
+        data, absent = self._per_event(node)
+        return data if absent is None else choose(absent, np.asarray(np.nan), widen(data))
 
     def mask(self, node: Node) -> np.ndarray:
         """Whether each entry passes."""
-        return truth(self.column(node))
+        data, absent = self._per_event(node)
+        return truth(data) if absent is None else truth(data) & ~absent
 
-    def _value(self, node: Node) -> np.ndarray:
-        if node.kind == "number":
-            return np.asarray(node.value)
+    def _per_event(self, node: Node) -> tuple[np.ndarray, np.ndarray | None]:
+        with np.errstate(all="ignore"):
+            value = self._number(node)
+        if value.lists:
+            assert value.origin is not None
+            x = unparse(value.origin)
+            raise value.origin.refusal(
+                f"{x} has a value for each object, and one for each event is needed. Write "
+                f"{x}[0] for the first, Max$({x}), Sum$({x}), or Sum$({x} > 30) to count."
+            )
+        return self._filled(value.data), value.absent
+
+    def _filled(self, data: np.ndarray) -> np.ndarray:
+        return data if data.ndim else np.full(self._stop - self._start, data)
+
+    def _number(self, node: Node) -> Value:
+        value = self._value(node)
+        if value.data.dtype.kind in _TEXT_KINDS:
+            raise node.refusal('This is text, not a number. Compare it, as in Label == "s".')
+        return value
+
+    def _value(self, node: Node) -> Value:
+        if node.kind in ("number", "text"):
+            return Value(np.asarray(node.value))
         if node.kind == "name":
-            return self._branch(str(node.value))
-        if node.kind == "call":
-            name = str(node.value)
-            if name not in FUNCTIONS:
-                raise InputError(f"no function is named {name!r}. {suggestion(name, FUNCTIONS)}")
-            arguments, operation = FUNCTIONS[name]
-            if arguments != len(node.operands):
-                raise InputError(f"{name} takes {arguments} arguments, not {len(node.operands)}.")
-        elif node.kind in OPERATORS:
-            operation = OPERATORS[node.kind]
-        else:
-            raise InputError(f"the operator {node.kind!r} is not supported.")
-        return np.asarray(operation(*map(self._value, node.operands)))
+            return self._branch(node)
+        value = self._recent.pop(node, None) or self._compute(node)
+        self._recent[node] = value
+        if len(self._recent) > _REMEMBERED:
+            del self._recent[next(iter(self._recent))]
+        return value
 
-    def _branch(self, name: str) -> np.ndarray:
+    def _compute(self, node: Node) -> Value:
+        name = str(node.value) if node.kind == "call" else node.kind
+        if name in ("&&", "||"):
+            return reduce(lambda a, b: _applied(name, a, b), map(self._number, node.operands))
+        if name in ("==", "!="):
+            return self._equality(node)
+        if name in OPERATIONS:
+            return _applied(name, *[self._number(operand) for operand in node.operands])
+        if name == "[]":
+            return self._element(node)
+        if name in REDUCTIONS:
+            return self._reduction(node)
+        if name == "Alt$":
+            return self._alternative(node)
+        return self._counter(node)
+
+    def _branch(self, node: Node) -> Value:
+        name = str(node.value)
         if name not in self._branches:
             if name not in (names := self._source.names()):
-                raise InputError(f"no branch is named {name!r}. {suggestion(name, names)}")
-            self._branches[name] = self._source.read(name, self._start, self._stop)
-        return self._branches[name]
+                hint = "Write pi()." if name == "pi" else suggestion(name[:200], names)
+                raise node.refusal(f"No branch is named {name[:200]!r}. {hint}")
+            data, lists = self._source.read(name, self._start, self._stop), []
+            while isinstance(data, Jagged):
+                lists.append(self._shared(data.offsets))
+                data = data.values
+            while data.ndim > 1:
+                rows, size, *inner = data.shape
+                lists.append(Lists(np.arange(rows + 1) * size, size))
+                data = data.reshape(rows * size, *inner)
+            if not data.dtype.isnative:
+                data = data.astype(data.dtype.newbyteorder())
+            self._branches[name] = Value(
+                data.astype(np.float32) if data.dtype == "f2" else data, (*lists,)
+            )
+        value = self._branches[name]
+        return value._replace(origin=node) if value.lists else value
+
+    def _shared(self, offsets: np.ndarray) -> Lists:
+        for lists in self._lists:
+            if lists.offsets is offsets or (
+                lists.offsets[-1] == offsets[-1] and np.array_equal(lists.offsets, offsets)
+            ):
+                return lists
+        self._lists.append(Lists(offsets))
+        return self._lists[-1]
+
+    def _equality(self, node: Node) -> Value:
+        sides = [self._value(operand) for operand in node.operands]
+        texts = [side.data.dtype.kind in _TEXT_KINDS for side in sides]
+        if not any(texts):
+            return _applied(node.kind, *sides)
+        if not all(texts):
+            raise node.operands[texts.index(False)].refusal(
+                "This is a number, and it is compared with text. Quote text only, as in "
+                'Label == "s" or label == 1.'
+            )
+        columns, shape = _aligned(*sides)
+        a, b = (np.char.decode(x) if x.dtype.kind == "S" else x for x in columns)
+        return shape._replace(data=np.asarray(a == b if node.kind == "==" else a != b, bool))
+
+    def _element(self, node: Node) -> Value:
+        whole, position = node.operands
+        array, index = self._value(whole), self._number(position)
+        if not array.lists:
+            raise whole.refusal(
+                f"{unparse(whole)} has one value for each event, so it takes no index. Remove it."
+            )
+        if index.lists and index.data.dtype == bool:
+            x, test = unparse(whole), unparse(position)
+            raise position.refusal(
+                f"An index picks one object; it cannot filter them. Write Sum$({x} * ({test})), "
+                f"MaxIf$({x}, {test}), or Sum$({test}) to count."
+            )
+        if (index.lists and len(array.lists) > 1) or (
+            whole.kind == "[]" and self._value(whole.operands[1]).lists
+        ):
+            raise position.refusal("A list of indices must come last. Write x[i[0]] for x[i][0].")
+        outer, absent = array.lists[0], _either(array, index)
+        if position.kind == "number":
+            fixed = min(int(index.data), 2**31 - 1)
+            if outer.size is not None and fixed >= outer.size:
+                raise position.refusal(
+                    f"{unparse(whole)} holds {outer.size} values. Count from 0 to {outer.size - 1}."
+                )
+            places, lacking = outer.place(fixed)
+            absent = lacking if absent is None else absent | lacking
+        else:
+            wanted = self._filled(index.data)
+            starts, lengths = (
+                Value(x).spread(index.lists) for x in (outer.offsets[:-1], outer.lengths)
+            )
+            lacking = ~((wanted >= 0) & (wanted < lengths))  # `Guards` makes these missing
+            places = starts + wanted.astype(np.int64)
+        if len(array.lists) == 1:
+            return Value(pick(array.data, places), index.lists, absent, index.origin)
+        data, offsets = sublists(array, places, lacking)
+        return Value(data, tuple(map(self._shared, offsets)), absent, node)
+
+    def _reduction(self, node: Node) -> Value:
+        """Absent objects leave nothing to reduce, which gives 0, as in ROOT."""
+        evaluate = self._value if node.calls("Length$") else self._number
+        columns, shape = _aligned(*[evaluate(part) for part in self._numbered(node).operands])
+        offsets = shape.event_offsets() if shape.lists else np.arange(self._stop - self._start + 1)
+        items = columns[0] if columns[0].ndim else np.full(offsets[-1], columns[0])
+        if node.calls("Length$"):
+            data = (shape.lists[0] if len(shape.lists) == 1 else Lists(offsets)).lengths
+        elif node.calls("Sum$"):
+            data = list_sums(items, offsets)
+        else:
+            kept = columns[1] if len(columns) > 1 else np.asarray(True)
+            data = list_extremes(items, kept, offsets, largest=node.calls("Max$", "MaxIf$"))
+        return Value(data if shape.absent is None else choose(shape.absent, _ZERO, data))
+
+    def _numbered(self, reduction: Node) -> Node:
+        """The reduction with each `Iteration$` of its own given the list that it counts along."""
+        if not any(node.calls("Iteration$") for node in reduction.walk()):
+            return reduction
+
+        def bound(node: Node, argument: Node) -> Node:
+            if node.calls("Iteration$"):
+                return argument
+            if node.calls(*REDUCTIONS):
+                return node
+            return node.with_operands(*[bound(operand, argument) for operand in node.operands])
+
+        unnumbered = [
+            bound(part, Node("neg", (Node("number", (), 0),))) for part in reduction.operands
+        ]
+        along = max(unnumbered, key=lambda part: len(self._value(part).lists))
+        counter = Node("call", (along,), "Iteration$")
+        return reduction.with_operands(*[bound(part, counter) for part in reduction.operands])
+
+    def _counter(self, node: Node) -> Value:
+        if node.calls("Entry$"):
+            return Value(np.arange(self._start, self._stop))
+        if node.calls("Entries$"):
+            return Value(np.asarray(self._source.entries))
+        along = self._value(node.operands[0]) if node.operands else None
+        if along is None or not along.lists:
+            raise node.refusal("Iteration$ needs a list, as in Sum$(Jet_pt * (Iteration$ < 2)).")
+        offsets = along.event_offsets()
+        starts = Value(offsets[:-1]).spread(along.lists)
+        return along._replace(data=np.arange(offsets[-1]) - starts, absent=None)
+
+    def _alternative(self, node: Node) -> Value:
+        first, default = map(self._number, node.operands)
+        for origin in (value.origin for value in (first, default) if value.origin):
+            x = unparse(origin)
+            raise origin.refusal(f"Alt$ stands in for one object. Write Alt$({x}[0], 0).")
+        if first.absent is None:
+            return first
+        return Value(choose(first.absent, default.data, first.data))
+
+
+def _either(*values: Value) -> np.ndarray | None:
+    masks = {id(value.absent): value.absent for value in values if value.absent is not None}
+    return reduce(np.logical_or, masks.values()) if masks else None
+
+
+def _aligned(*values: Value) -> tuple[list[np.ndarray], Value]:
+    """The data of each value, item by item, and a value with the shape that they share."""
+    if not values:
+        return [], Value(_ZERO)
+    deepest = max(values, key=lambda value: len(value.lists))
+    for value in values:
+        for own, other in zip(value.lists, deepest.lists, strict=False):
+            if own is not other and not np.array_equal(own.offsets, other.offsets):
+                assert value.origin is not None
+                assert deepest.origin is not None
+                x = unparse(value.origin)
+                raise value.origin.refusal(
+                    f"{x} and {unparse(deepest.origin)} differ in length, so their objects cannot "
+                    f"be paired. Pick one object, as in {x}[0]."
+                )
+    columns = [value.spread(deepest.lists) for value in values]
+    return columns, deepest._replace(absent=_either(*values))
+
+
+def _applied(name: str, *values: Value) -> Value:
+    columns, shape = _aligned(*values)
+    return shape._replace(data=np.asarray(OPERATIONS[name](*columns)))

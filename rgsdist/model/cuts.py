@@ -25,26 +25,29 @@ DIRECTIONS = {
     "auto": (">=", "<="),
 }
 _SPELLINGS = {"|>": ">|", "|<": "<|", "=": "=="}
-_CUT = re.compile(r"(?P<expression>.*[^<>=|!\s])\s*(?P<direction>(?<=\s)(?i:auto)|[<>=|!]+)", re.S)
 
 
 def split_cut(text: str) -> tuple[str, str]:
     """The expression and the direction of a cut such as `"MR >"`."""
     if len(text) > limits.EXPRESSION_LENGTH:
         parse(text)
-    match = _CUT.fullmatch(text.strip())
-    if match is None:
+    cut = text.strip()
+    expression = cut[:-4] if cut.lower().split()[-1:] == ["auto"] else cut.rstrip("<>=|!")
+    written = cut[len(expression) :]
+    if not expression or not written:
         raise InputError(
-            f"the cut {text!r} does not end in a direction. Write an expression and then one of "
+            f"the cut {text[:200]!r} does not end in a direction. Write an expression and one of "
             f'{" ".join(DIRECTIONS)}, with no value, as in "MR >".'
         )
-    direction = _SPELLINGS.get(match["direction"], match["direction"].lower())
+    direction = _SPELLINGS.get(written, written.lower())
     if direction not in DIRECTIONS:
         hint = suggestion(
-            {"=>": ">=", "=<": "<=", "><": "<>"}.get(direction, direction), DIRECTIONS
+            {"=>": ">=", "=<": "<=", "><": "<>"}.get(direction, direction[:20]), DIRECTIONS
         )
-        raise InputError(f"the cut {text!r} has the unknown direction {direction!r}. {hint}")
-    return unparse(parse(match["expression"])), direction
+        raise InputError(
+            f"the cut {text[:200]!r} has the unknown direction {direction[:20]!r}. {hint}"
+        )
+    return unparse(parse(expression.rstrip())), direction
 
 
 class Cut(Settings):

@@ -2,14 +2,14 @@
 
 import functools
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 
 import lark
 
 from rgsdist.model import limits
 from rgsdist.model.errors import InputError
-from rgsdist.model.syntax import COMPARISONS, PLAIN_NAME, Node
+from rgsdist.model.functions import check_call
+from rgsdist.model.syntax import COMPARISONS, COUNTERS, PLAIN_NAME, TRUTHS, Node, pointing_at
 
 _GRAMMAR = rf"""
 ?start: any | any "?" start ":" start -> choice
@@ -22,13 +22,15 @@ _GRAMMAR = rf"""
 ?shift: sum | shift SHIFT sum -> binary
 ?sum: product | sum SIGN product -> binary
 ?product: unary | product TIMES unary -> binary
-?unary: power | SIGN unary -> signed | "!" unary -> invert
+?unary: power | SIGN unary -> signed | "!" unary -> invert | TILDE unary -> tilde
 ?power: atom | atom POWER unary -> binary
 ?atom: NUMBER -> number
      | NAME -> name
      | QUOTED -> name
+     | TEXT -> text
+     | "@" NAME "(" ")" -> call
      | NAME "(" (start ("," start)*)? ")" -> call
-     | atom "[" start "]" -> index
+     | atom "[" start? "]" -> index
      | "(" start ")" -> brackets
 _OR.2: "||"
 _AND.2: "&&"
@@ -36,15 +38,29 @@ SHIFT.2: "<<" | ">>"
 POWER.2: "**" | "^"
 COMPARE: "<=" | ">=" | "==" | "!=" | "<" | ">"
 BAR: "|"
+TILDE: "~"
 AMPERSAND: "&"
 SIGN: "+" | "-"
 TIMES: "*" | "/" | "%"
 NUMBER: /0[xX][0-9a-fA-F]+|([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
 NAME: /{PLAIN_NAME}/
 QUOTED: /`[^`]+`/
+TEXT: /"[^"]*"|'[^']*'/
 %ignore /\s+/
 """
-_TRUTHS = {"true": 1, "false": 0, "True": 1, "False": 0, "kTRUE": 1, "kFALSE": 0}
+_HINTS = {
+    "=": " Compare with ==.",
+    '"': " Close the text with a second quote.",
+    "'": " Close the text with a second quote.",
+    "`": " Close the name with a second backtick.",
+    ":": " Put a name with unusual characters in backticks, as in `a:b`.",
+}
+# The operators that ROOT 6 groups in its own way when they stand beside each of these.
+_GROUPED_OTHERWISE = {
+    **dict.fromkeys(("*", "/", "%"), ("%",)),
+    **dict.fromkeys(("<<", ">>"), ("+", "-", "*", "/", "%", "<<", ">>")),
+    "^": ("^",),
+}
 
 
 class _Refusal(Exception):
@@ -62,6 +78,18 @@ def _bare(node: Node, kinds: tuple[str, ...]) -> bool:
     return node.kind in kinds and not node.bracketed
 
 
+def _unsigned(node: Node) -> Node:
+    return _unsigned(node.operands[0]) if _bare(node, ("neg", "!")) else node
+
+
+def _disputed(column: int | None, first: str, second: str) -> _Refusal:
+    return _Refusal(
+        column,
+        "This is ambiguous: ROOT groups it otherwise than C and Python. "
+        f"Write (a {first} b) {second} c or a {first} (b {second} c).",
+    )
+
+
 @lark.v_args(inline=True)
 class _Builder(lark.Transformer):
     def number(self, token: lark.Token) -> Node:
@@ -77,12 +105,22 @@ class _Builder(lark.Transformer):
         return Node("number", (), value if value < 2**64 else float(value), token.start_pos or 0)
 
     def name(self, token: lark.Token) -> Node:
-        if token in _TRUTHS:
-            return Node("number", (), _TRUTHS[token], token.start_pos or 0)
-        return _node("name", value=token.strip("`"), column=token.start_pos)
+        if token in TRUTHS:
+            return Node("number", (), TRUTHS[token], token.start_pos or 0)
+        kind = "call" if token in COUNTERS else "name"
+        return _node(kind, value=token.strip("`"), column=token.start_pos)
+
+    def text(self, token: lark.Token) -> Node:
+        return _node("text", value=token[1:-1], column=token.start_pos)
 
     def call(self, function: lark.Token, *arguments: Node) -> Node:
-        return _node("call", *arguments, value=str(function), column=function.start_pos)
+        name = str(function)
+        if name.endswith(".size") and not arguments:  # ROOT's `@jet_pt.size()`
+            branch = _node("name", value=name.removesuffix(".size"), column=function.start_pos)
+            name, arguments = "Length$", (branch,)
+        if reason := check_call(name, len(arguments)):
+            raise _Refusal(function.start_pos, reason)
+        return _node("call", *arguments, value=name, column=function.start_pos)
 
     def binary(self, left: Node, operator: lark.Token, right: Node) -> Node:
         if operator in COMPARISONS:
@@ -98,12 +136,22 @@ class _Builder(lark.Transformer):
                     operator.start_pos,
                     "A chain of comparisons is ambiguous. Write a < x && x < b, or add brackets.",
                 )
-        return _node(operator.replace("**", "^"), left, right, column=operator.start_pos)
+        kind = operator.replace("**", "^")
+        if _bare(left, _GROUPED_OTHERWISE.get(kind, ())):
+            raise _disputed(operator.start_pos, left.kind, kind)
+        if kind in ("^", "<<", ">>") and _bare(_unsigned(right), _GROUPED_OTHERWISE[kind]):
+            raise _disputed(operator.start_pos, kind, _unsigned(right).kind)
+        return _node(kind, left, right, column=operator.start_pos)
 
     def signed(self, sign: lark.Token, operand: Node) -> Node:
         return operand if sign == "+" else _node("neg", operand, column=sign.start_pos)
 
     def invert(self, operand: Node) -> Node:
+        return _node("!", operand)
+
+    def tilde(self, sign: lark.Token, operand: Node) -> Node:
+        if not operand.is_condition:
+            raise _Refusal(sign.start_pos, "'~' on a number is ambiguous. Write !x for x == 0.")
         return _node("!", operand)
 
     def any(self, *operands: Node) -> Node:
@@ -115,7 +163,14 @@ class _Builder(lark.Transformer):
     def choice(self, *operands: Node) -> Node:
         return _node("?:", *operands)
 
-    def index(self, array: Node, position: Node) -> Node:
+    def index(self, array: Node, position: Node | None = None) -> Node:
+        if position is None:  # `x[]` is all of x
+            return _node("[*]", array)
+        if array.kind == "[*]":
+            raise _Refusal(position.column, "An index cannot follow []. Give both, as in x[0][1].")
+        if (position.literal or 0) < 0:
+            reason = "An index counts from 0. For the last object, write x[Length$(x) - 1]."
+            raise _Refusal(position.column, reason)
         return _node("[]", array, position)
 
     def brackets(self, inner: Node) -> Node:
@@ -127,13 +182,6 @@ def _parser() -> lark.Lark:
     return lark.Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=_Builder())
 
 
-def pointing_at(text: str, column: int) -> str:
-    """Two indented lines: the text around `column`, and a caret under it."""
-    start = max(0, column - 60)
-    shown = "".join(" " if char.isspace() else char for char in text[start : column + 40])
-    return f"\n    {shown}\n    {' ' * (column - start)}^\n"
-
-
 @functools.lru_cache(maxsize=1024)
 def parse(text: str) -> Node:
     """The tree of an expression. `InputError` points at what is wrong with it."""
@@ -143,47 +191,19 @@ def parse(text: str) -> Node:
             f"{limits.EXPRESSION_LENGTH:,}. Shorten it."
         )
     try:
-        return _parser().parse(text)  # type: ignore[return-value]
+        tree: Node = _parser().parse(text)  # type: ignore[assignment]
+        return tree.rewritten(
+            lambda n: n.operands[0] if n.kind == "[*]" else replace(n, source=text)
+        )
     except _Refusal as refusal:
         column, reason = refusal.args
     except lark.UnexpectedCharacters as error:
         column, reason = error.pos_in_stream, f"{error.char!r} cannot stand here."
-        reason += {"=": " Compare with ==.", "~": " Negate with !."}.get(error.char, "")
+        reason += _HINTS.get(error.char, "")
     except lark.UnexpectedToken as error:
         if error.token.type == "$END":
             column, reason = len(text), "It ends too early: a value or a bracket is missing."
         else:
-            column, reason = error.token.start_pos, f"{str(error.token)!r} cannot stand here."
+            column, reason = error.token.start_pos, f"{error.token[:40]!r} cannot stand here."
+            reason += _HINTS.get(error.token, "")
     raise InputError(f"cannot read the expression{pointing_at(text, column)}{reason}")
-
-
-class Definitions:
-    """Named expressions. `expand` spells them out, so that only branches are left."""
-
-    def __init__(self, texts: Mapping[str, str]) -> None:
-        self._texts = texts
-        self._expanded: dict[str, Node] = {}
-
-    def expand(self, text: str, within: tuple[str, ...] = ()) -> Node:
-        tree = parse(text)
-        known = {name: self._lookup(name, within) for name in tree.names() if name in self._texts}
-        node = tree.substitute(lambda name: known.get(str(name.value)) or name)
-        if node.depth > limits.EXPRESSION_DEPTH or node.size > limits.EXPRESSION_NODES:
-            raise InputError(
-                f"with its definitions spelled out, {text[:60]!r} is past the limit of "
-                f"{limits.EXPRESSION_NODES:,} operations or {limits.EXPRESSION_DEPTH} levels. "
-                "Simplify it."
-            )
-        return node
-
-    def _lookup(self, name: str, within: tuple[str, ...]) -> Node | None:
-        if within and name == within[-1]:
-            return None  # `met = "met / 1000"` means the branch of that name
-        if name in within:
-            circle = " -> ".join([*within[within.index(name) :], name])
-            raise InputError(f"definitions go in a circle: {circle}. Write one with branches only.")
-        if len(within) >= limits.EXPRESSION_DEPTH:
-            raise InputError(f"definitions nest past the limit of {limits.EXPRESSION_DEPTH}.")
-        if name not in self._expanded:
-            self._expanded[name] = self.expand(self._texts[name], (*within, name))
-        return self._expanded[name]

@@ -5,9 +5,10 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from rgsdist.model.definitions import Definitions
 from rgsdist.model.errors import suggestion
+from rgsdist.model.missing import Guards, Sentinels
 from rgsdist.model.objective import Objective
-from rgsdist.model.parser import Definitions
 from rgsdist.model.precision import Precision, check_precision
 from rgsdist.model.sample import Sample
 from rgsdist.model.search import Search
@@ -36,6 +37,7 @@ class Scan(Settings):
     holdout: float = Field(default=0.5, ge=0, lt=1)
     split: Expression | None = None
     define: dict[str, Expression] = Field(default_factory=dict)
+    missing: Sentinels = Field(default_factory=dict)  # by branch, pattern or definition
     labels: dict[str, str] = Field(default_factory=dict)  # axis titles, by variable
     samples: dict[str, Sample] = Field(min_length=1)
     search: Search | None = None
@@ -45,12 +47,12 @@ class Scan(Settings):
     chunks: Chunks = Field(default_factory=Chunks)
 
     @cached_property
-    def _definitions(self) -> Definitions:
-        return Definitions(self.define)
+    def guards(self) -> Guards:
+        return Guards(Definitions(self.define), self.missing)
 
     def expand(self, text: str) -> Node:
-        """The tree of an expression, with `[define]` names spelled out."""
-        return self._definitions.expand(text)
+        """The tree of an expression, with `[define]` names spelled out and sentinels as NaN."""
+        return self.guards.expand(text)
 
     @property
     def holds_out(self) -> bool:

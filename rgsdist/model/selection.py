@@ -2,40 +2,66 @@
 
 import decimal
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from rgsdist.model.region import Bound, Region
+from rgsdist.model.functions import TMATH
+from rgsdist.model.numpy_syntax import numpy_condition
+from rgsdist.model.region import Bound, Region, Step
 from rgsdist.model.scan import Scan
-from rgsdist.model.syntax import unparse
+from rgsdist.model.syntax import Node, joined, number, unparse
+
+# Outside their domain, ROOT's plain forms of these make up a number. Those in TMath do not.
+_FROM_TMATH = ("sqrt", "exp", "log", "log10", "log2", "asin", "acos", "acosh", "atanh")
 
 
 def selection_text(region: Region, scan: Scan, types: Mapping[str, str]) -> str:
     """ROOT syntax, without the preselection. `types` has the NumPy type of each variable."""
+    return root_text(_condition(region, scan, types))
 
-    def condition(bound: Bound) -> str:
-        variable = unparse(scan.expand(bound.variable), inside=bound.comparison)
-        return f"{variable} {bound.comparison} {threshold_text(bound, types[bound.variable])}"
 
-    terms = []
-    for clause in region.clauses:
-        steps = list(dict.fromkeys(" && ".join(map(condition, step)) for step in sorted(clause)))
-        if "" in steps:
-            continue
-        union = " || ".join(f"({step})" if "&&" in step else step for step in steps)
-        terms.append(steps[0] if len(steps) == 1 else f"({union})")
-    return " && ".join(terms) or "1"
+def numpy_text(region: Region, scan: Scan, types: Mapping[str, str]) -> str:
+    """The same selection as a Python expression in `events`, `np` and, for lists, `ak`.
+
+    `events[name]` is a branch. The expression gives a mask, or `True` for no cut at all.
+    """
+    return numpy_condition(_condition(region, scan, types))
+
+
+def root_text(expanded: Node) -> str:
+    """Text from which ROOT computes the same values as rgsdist, to the last digit."""
+
+    def rename(node: Node) -> Node:
+        return replace(node, value=TMATH[str(node.value)]) if node.calls(*_FROM_TMATH) else node
+
+    return unparse(expanded.rewritten(rename), exact=True)
+
+
+def _condition(region: Region, scan: Scan, types: Mapping[str, str]) -> Node:
+    def box(step: Step) -> Node:
+        bounds: dict[str, list[tuple[str, float]]] = {}
+        for bound in step:
+            threshold = _threshold(bound, types[bound.variable])
+            bounds.setdefault(bound.variable, []).append((bound.comparison, threshold))
+        return joined("&&", (scan.guards.bounded(*item) for item in bounds.items()))
+
+    cutting = [clause for clause in region.clauses if all(clause)]
+    return joined("&&", (joined("||", map(box, sorted(clause))) for clause in cutting))
 
 
 def threshold_text(bound: Bound, dtype: str) -> str:
     """The shortest number that, as a double, splits values of `dtype` as the bound does."""
+    return unparse(number(_threshold(bound, dtype)))
+
+
+def _threshold(bound: Bound, dtype: str) -> float:
     value = bound.value
     if dtype == "float32" and bound.comparison != "==" and abs(value) < 1e38:
         value = _shortest_for_single(value, tie_is_below=bound.comparison in (">", "<="))
-    whole = isinstance(value, int) or (value.is_integer() and abs(value) < 1e16)
-    return (
-        str(int(value)) if whole or (dtype.endswith("int64") and abs(value) > 1e15) else repr(value)
-    )
+    exact = 2**64 if dtype.endswith("int64") else 1e16
+    whole = isinstance(value, int) or (value.is_integer() and abs(value) < exact)
+    return int(value) if whole else float(value)
 
 
 def _shortest_for_single(value: float, *, tie_is_below: bool) -> float:

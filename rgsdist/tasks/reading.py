@@ -56,13 +56,18 @@ def read_batches(recipe: Recipe, segments: Sequence[Segment]) -> Iterator[Batch]
                 raise InputError("it changed after the run began. Put it back, or start a new run.")
 
 
-def _pieces(segment: Segment) -> Iterator[Segment]:
-    boundaries, start = segment.file.boundaries, segment.start
-    while start < segment.stop:
+def batch_ranges(boundaries: Sequence[int], start: int, stop: int) -> Iterator[tuple[int, int]]:
+    """Entries `start` up to `stop` in batches that end on `boundaries`."""
+    while start < stop:
         index = min(bisect.bisect_left(boundaries, start + _BATCH_ENTRIES), len(boundaries) - 1)
-        stop = min(boundaries[index], segment.stop)
+        end = min(boundaries[index], stop)
+        yield start, end
+        start = end
+
+
+def _pieces(segment: Segment) -> Iterator[Segment]:
+    for start, stop in batch_ranges(segment.file.boundaries, segment.start, segment.stop):
         yield Segment(segment.file, start, stop)
-        start = stop
 
 
 def _evaluate(recipe: Recipe, entries: Entries, segment: Segment) -> Batch:

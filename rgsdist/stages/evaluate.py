@@ -1,0 +1,66 @@
+"""`rgsdist.evaluate`."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from rgsdist.events.evaluate import Entries
+from rgsdist.events.source import open_source
+from rgsdist.kernels.ranks import widen
+from rgsdist.model.definitions import Definitions
+from rgsdist.model.inputs import Location
+from rgsdist.model.missing import Guards, Sentinels
+from rgsdist.model.settings import Expression, Settings
+from rgsdist.store.folder import PathLike
+from rgsdist.tasks.reading import batch_ranges
+from rgsdist.tasks.recipe import blaming
+
+
+class _Vocabulary(Settings):
+    define: dict[str, Expression] = Field(default_factory=dict)
+    missing: Sentinels = Field(default_factory=dict)
+
+
+def evaluate(
+    file: PathLike,
+    expression: str,
+    tree: str | None = None,
+    *,
+    define: Mapping[str, str] | None = None,
+    missing: Any = None,
+) -> np.ndarray:
+    """The value of an expression in each entry of a file, as a scan computes it.
+
+    Parameters
+    ----------
+    file
+        A path or URL, in any format that a scan reads.
+    expression
+        In ROOT's syntax, such as ``"Sum$(Jet_pt > 30)"``.
+    tree
+        Needed where the file holds several.
+    define, missing
+        As in a scan file.
+
+    Returns
+    -------
+    numpy.ndarray
+        One value for each entry, NaN where there is none. A condition that always has a value is
+        boolean, whole numbers that always have one are 64-bit integers, and the rest are doubles.
+    """
+    keys = _Vocabulary(define=dict(define or {}), missing={} if missing is None else missing)
+    node = Guards(Definitions(keys.define), keys.missing).expand(expression)
+    location = Location(os.fspath(file), tree)
+    with blaming(location.path), open_source(location) as source:
+        pieces = [Entries(source, 0, 0).column(node)]
+        for start, stop in batch_ranges(source.boundaries(node.names()), 0, source.entries):
+            pieces.append(Entries(source, start, stop).column(node))
+    if any(piece.dtype.kind == "f" for piece in pieces):
+        pieces = list(map(widen, pieces))
+    values = np.concatenate(pieces)
+    if values.dtype == bool or values.itemsize >= 8:
+        return values
+    return values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
