@@ -30,7 +30,7 @@ _lock = threading.Lock()
 
 def helper(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    jit = _njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+    jit = _njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, _nrt=False)
     return cast(Function, jit(function))
 
 

@@ -145,3 +145,43 @@ def lowest_bit(_: Any, word: Any) -> Any:
         return _call(builder, "cttz", values[0], cgutils.true_bit)
 
     return types.int64(types.int64), generate
+
+
+@_operation
+def choose(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """A conditional integer that the compiler must not turn into a branch."""
+
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        chosen = builder.select(*values)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
+
+
+@_operation
+def prefetch(_: Any, array: Any, start: Any) -> Any:
+    """Ask for `array.flat[start]` to be brought into the cache. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        address = _address(context, builder, array, values, Lanes(array.dtype, 1))
+        # For reading, to be kept close, of data.
+        arguments = [builder.bitcast(address, cgutils.voidptr_t), *map(ir.IntType(32), (0, 3, 1))]
+        signature = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        name = "llvm.prefetch.p0"
+        builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+    return types.void(array, types.intp), generate
+
+
+@_operation
+def tile(_: Any, lanes: Any, times: Any) -> Any:
+    """`lanes` several times in a row."""
+    tiled = Lanes(lanes.dtype, lanes.count * times.literal_value)
+
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        picks = [*range(lanes.count)] * times.literal_value
+        order = ir.Constant(ir.VectorType(ir.IntType(32), tiled.count), picks)
+        return builder.shuffle_vector(values[0], values[0], order)
+
+    return tiled(lanes, times), generate

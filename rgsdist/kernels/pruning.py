@@ -14,6 +14,7 @@ import numpy as np
 from rgsdist.kernels import lanes
 from rgsdist.kernels.jit import helper, kernel
 from rgsdist.kernels.leaves import (
+    AHEAD,
     ALL_SIDES,
     BLOCK,
     CLAUSE_SHIFT,
@@ -21,12 +22,13 @@ from rgsdist.kernels.leaves import (
     POINT_SHIFT,
     ROW_MASK,
     SIDES,
-    TABLE_SIZE,
+    Scratch,
     count_block,
+    find_unmet,
 )
 from rgsdist.kernels.rows import gather, sum_weights
 
-_LEAF_EVENTS = 2 * BLOCK
+_LEAF_EVENTS = 4 * BLOCK
 _LEAF_STEPS = 24  # with so few left, testing them costs less than another split
 _SAMPLE = 32
 
@@ -60,11 +62,15 @@ def _decide(
     clause_holds = point_misses = False
     for index in range(len(steps) - 1):
         step = steps[index]
+        coming = steps[np.uint64(min(index + AHEAD, len(steps) - 1))]
+        lanes.prefetch(thresholds, (coming & ROW_MASK) * width)
         met = reached = ALL_SIDES
-        for first in range(0, width, SIDES):
+        first = 0
+        while first < width:  # as a `range`, LLVM unrolls this for widths that hardly occur
             wanted = lanes.load(thresholds, (step & ROW_MASK) * width + first, SIDES)
             met &= lanes.at_least(lanes.load(box, first, SIDES), wanted)
             reached &= lanes.at_least(lanes.load(box, width + first, SIDES), wanted)
+            first += SIDES
         change = step ^ steps[index + 1]
         clause_ends, point_ends = change >> CLAUSE_SHIFT != 0, change >> POINT_SHIFT != 0
 
@@ -72,13 +78,13 @@ def _decide(
         n_kept += reached == ALL_SIDES
         clause_holds |= met == ALL_SIDES
         point_misses |= clause_ends & (n_kept == clause_start) & (not clause_holds)
-        n_kept = clause_start if clause_holds else n_kept
-        n_kept = point_start if point_misses else n_kept
+        n_kept = lanes.choose(clause_holds, clause_start, n_kept)
+        n_kept = lanes.choose(point_misses, point_start, n_kept)
         whole[np.uint64(n_whole)] = step >> POINT_SHIFT
         n_whole += point_ends & (not point_misses) & (n_kept == point_start)
 
-        clause_start = n_kept if clause_ends else clause_start
-        point_start = n_kept if point_ends else point_start
+        clause_start = lanes.choose(clause_ends, n_kept, clause_start)
+        point_start = lanes.choose(point_ends, n_kept, point_start)
         clause_holds &= not clause_ends
         point_misses &= not point_ends
     kept[n_kept] = END
@@ -159,6 +165,7 @@ def count(
     steps: np.ndarray,
     thresholds: np.ndarray,
     sums: np.ndarray,
+    scratch: Scratch,
     events: int,
 ) -> None:
     """Add (sum of w, sum of w^2, entries) of the passing events to `sums` (points, 3).
@@ -170,9 +177,7 @@ def count(
     """
     width = thresholds.shape[1]
     box = np.zeros((2, width), codes.dtype)
-    block = np.zeros((width + 1, BLOCK), codes.dtype)
     sample = np.zeros((2, _SAMPLE), codes.dtype)
-    tables = np.zeros(TABLE_SIZE)
     order = np.empty(events, np.uint32)
     whole = np.empty(len(sums) + 1, np.int64)
     # The lists of the nodes that wait, one after another.
@@ -200,10 +205,11 @@ def count(
             continue
 
         if stop - start <= _LEAF_EVENTS or n_kept <= _LEAF_STEPS:
+            find_unmet(kept, thresholds, box[0], scratch.unmet)
             for begin in range(start, stop, BLOCK):
                 end = min(begin + BLOCK, stop)
-                _fill_block(here, begin, end, sides, block)
-                count_block(block, heavy[begin:end], box[0], kept, thresholds, tables, sums)
+                _fill_block(here, begin, end, sides, scratch.block)
+                count_block(scratch, heavy[begin:end], kept, thresholds, sums)
             continue
 
         side, value = _choose_split(here, start, stop, sides, kept, thresholds, box[0], sample)

@@ -53,16 +53,25 @@ def _index(edges: np.ndarray, dtype: np.dtype) -> tuple:
     with np.errstate(over="ignore", under="ignore"):
         rounded = edges.astype(dtype)
         rounded = np.where(rounded < edges, np.nextafter(rounded, dtype.type(np.inf)), rounded)
-    buckets = 2 * len(edges) + 1
-    # Outliers must not stretch the buckets: they share the two at the ends.
-    bulk = np.nan_to_num(rounded[len(edges) // 200 : len(edges) - len(edges) // 200])
-    low, high = (float(bulk[0]), float(bulk[-1])) if len(bulk) else (0.0, 0.0)
-    scale = min(buckets / (high - low), 1e300) if high > low else 1.0
+    buckets = len(edges) + 3
+    low, high = _spread(rounded)
+    # The first and the last bucket lie outside, for the many events beyond all thresholds.
+    scale = min((buckets - 3) / (high - low), 1e300) if high > low else 1.0
+    low -= 1.5 / scale
     with np.errstate(over="ignore", invalid="ignore"):
         positions = np.fmin(np.fmax((rounded.astype(float) - low) * scale, 0), buckets - 1)
     sizes = np.bincount(positions.astype(np.intp), minlength=buckets)
     starts = np.concatenate([[0], np.cumsum(sizes)]).astype(np.uint32)
     return np.concatenate([rounded, np.full(_WINDOW, np.nan, dtype)]), starts, low, scale
+
+
+def _spread(edges: np.ndarray) -> tuple[float, float]:
+    """The range of the edges, less far outliers, which would leave most buckets empty."""
+    if not len(edges):
+        return 0.0, 0.0
+    picks = edges[[0, len(edges) // 20, -1 - len(edges) // 20, -1]].astype(float)
+    lowest, low, high, highest = picks.clip(-1e300, 1e300).tolist()
+    return max(lowest, low - 2 * (high - low)), min(highest, high + 2 * (high - low))
 
 
 @kernel

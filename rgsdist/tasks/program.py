@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rgsdist.kernels import pruning
-from rgsdist.kernels.leaves import CLAUSE_SHIFT, END, POINT_SHIFT, SIDES
+from rgsdist.kernels.leaves import CLAUSE_SHIFT, END, POINT_SHIFT, SIDES, make_scratch
 from rgsdist.kernels.ranks import MISSING, Ranker
 from rgsdist.model.points import Clause, CutPoints
+
+_POINTS_IN_CACHE = 100_000
 
 
 def edges(comparison: str, thresholds: np.ndarray) -> Iterator[tuple[bool, np.ndarray]]:
@@ -62,14 +64,17 @@ class Program:
                 if upper:
                     side = rows[index][:, sides.index((column, True))]
                     np.maximum(side, np.where(codes == MISSING, 0, (codes - 1) ^ flipped), out=side)
-        self._thresholds, self._steps = _listed(list(points.clauses), rows)
+        self._places = _places(rows[0][points.clauses[0].offsets[:-1], : len(sides)])
+        self._thresholds, self._steps = _listed(list(points.clauses), rows, self._places)
 
     def count(self, codes: np.ndarray, weights: np.ndarray, events: int) -> np.ndarray:
         """(sum of w, sum of w^2, entries) for each point. See `pruning.count` for the arguments."""
         sums = np.zeros((self.size, 3))
         if events:
-            pruning.count(codes, weights, self._sides, self._steps, self._thresholds, sums, events)
-        return sums
+            steps, thresholds = self._steps, self._thresholds
+            scratch = make_scratch(len(steps), thresholds.shape[1], self.dtype)
+            pruning.count(codes, weights, self._sides, steps, thresholds, sums, scratch, events)
+        return sums.take(self._places, axis=0)
 
     def count_columns(self, columns: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
         """`count` for events that are in memory as plain columns."""
@@ -84,13 +89,34 @@ def _distinct(arrays: Sequence[np.ndarray]) -> np.ndarray:
     return values[~np.isnan(values)]
 
 
-def _listed(clauses: list[Clause], rows: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def _places(rows: np.ndarray) -> np.ndarray:
+    """A place for each point such that similar ones, which nodes keep together, share the cache."""
+    places = np.arange(len(rows))
+    if len(rows) > _POINTS_IN_CACHE:
+        # Interleave the bits of each side's octile: a Z-order curve.
+        octiles = [
+            np.searchsorted(np.quantile(side[::97], np.arange(1, 8) / 8), side)
+            for side in rows.T[:20]
+        ]
+        curve = np.zeros(len(rows), np.int64)
+        for bit in 2, 1, 0:
+            for octile in octiles:
+                curve = curve << 1 | octile >> bit & 1
+        places[np.argsort(curve, kind="stable")] = np.arange(len(rows))
+    return places
+
+
+def _listed(
+    clauses: list[Clause], rows: list[np.ndarray], places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """All rows of thresholds, and the kernel's list of them."""
     if len(clauses) > 1 and clauses[0].is_box:
         # A box folds into each step of a staircase, which spares the kernel a clause.
         rows = [np.maximum(rows[1], rows[0].take(clauses[1].owners, axis=0)), *rows[2:]]
         clauses = clauses[1:]
-    labels = [(c.owners << POINT_SHIFT) | (i << CLAUSE_SHIFT) for i, c in enumerate(clauses)]
-    steps = np.concatenate(labels)
-    steps |= np.arange(len(steps))
-    return np.concatenate(rows), np.append(np.sort(steps), END)
+    labels = np.concatenate(
+        [places[c.owners] << POINT_SHIFT | index << CLAUSE_SHIFT for index, c in enumerate(clauses)]
+    )
+    order = np.argsort(labels, kind="stable")
+    steps = labels[order] | np.arange(len(labels))
+    return np.concatenate(rows).take(order, axis=0), np.append(steps, END)
