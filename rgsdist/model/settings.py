@@ -66,6 +66,9 @@ class Settings(pydantic.BaseModel):
                     for key in unknown
                 )
             )
+        for key, value in keys.items() if isinstance(keys, Mapping) else ():
+            if isinstance(value, bool) and cls.model_fields[key].annotation in (int, float):
+                raise ValueError(f"{key}: it should be a number, not {str(value).lower()}.")
         return keys
 
     @classmethod

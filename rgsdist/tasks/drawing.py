@@ -89,15 +89,17 @@ class _Drawer:
         # A point's first step is its own event. Once those run out, thresholds are combined.
         fresh = points < self._events
         corners[fresh, 0] = points[fresh]
-        share = self._share_cut(sum(cut.direction == "auto" for cut in cuts), shape)
+        moved = self._random.integers(len(cuts), size=len(points))
+        active = iter(self._subsets(sum(cut.direction == "auto" for cut in cuts), shape))
         thresholds: list[np.ndarray] = []
-        for cut, column in zip(cuts, columns, strict=True):
+        for index, (cut, column) in enumerate(zip(cuts, columns, strict=True)):
             values = column[corners]
             if not fresh.all():
-                mixed = ~fresh & (self._random.random(len(points)) < 0.5)
+                # One threshold always moves, or the point would be a repeat.
+                mixed = ~fresh & ((moved == index) | (self._random.random(len(points)) < 0.5))
                 values[mixed, 0] = self._random.choice(column, np.count_nonzero(mixed))
             if cut.direction == "auto":
-                thresholds += self._any_side(values, column[partners], share)
+                thresholds += self._any_side(values, column[partners], next(active))
             elif cut.direction == "<>":
                 others = column[partners]
                 thresholds += [np.minimum(values, others), np.maximum(values, others)]
@@ -105,16 +107,16 @@ class _Drawer:
                 thresholds.append(values)
         return np.stack(thresholds, axis=-1)
 
-    def _share_cut(self, automatic: int, shape: tuple[int, int]) -> np.ndarray:
-        """The chance that a step cuts on each `auto` variable. Most steps cut on only a few."""
-        if not automatic:
-            return np.zeros(shape)
-        return 1.5 * automatic ** self._random.random(shape) / (automatic + 1)
+    def _subsets(self, variables: int, shape: tuple[int, int]) -> np.ndarray:
+        """Which `auto` variables each step cuts on: at least one, and mostly only a few."""
+        if not variables:
+            return np.zeros((0, *shape), bool)
+        luck = self._random.random((variables, *shape))
+        share = variables ** self._random.random(shape) / (variables + 0.5)
+        return (luck < share) | (luck == luck.min(axis=0))
 
-    def _any_side(self, a: np.ndarray, b: np.ndarray, share: np.ndarray) -> list[np.ndarray]:
-        side = np.where(
-            self._random.random(a.shape) < share, self._random.integers(3, size=a.shape), -1
-        )
+    def _any_side(self, a: np.ndarray, b: np.ndarray, active: np.ndarray) -> list[np.ndarray]:
+        side = np.where(active, self._random.integers(3, size=a.shape), -1)
         lower = np.select([side == 0, side == 2], [a, np.minimum(a, b)], np.nan)
         upper = np.select([side == 1, side == 2], [a, np.maximum(a, b)], np.nan)
         return [lower, upper]
