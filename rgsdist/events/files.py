@@ -2,49 +2,134 @@
 
 import glob
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import xxhash
 
-from rgsdist.events.source import reading
-from rgsdist.model.errors import InputError
-from rgsdist.model.inputs import InputFile, Location
+from rgsdist.events.remote import matching_urls, open_storage
+from rgsdist.events.source import format_of
+from rgsdist.events.storage import Storage, Unreachable, local_stamp, reading
+from rgsdist.model.errors import InputError, ReadError
+from rgsdist.model.inputs import InputFile, Location, is_url
+from rgsdist.model.sample import Friend
 
-_ENDS = 2**21
+_ENDS = 2**17
+_WHOLE_PARQUET = 2**26
+_STEP = 2**22
+_REQUESTS = 16
 
 
-def locate(patterns: Iterable[str], tree: str | None) -> list[Location]:
-    """The files that paths and globs name, ordered by base name."""
+def locate(
+    patterns: Iterable[str], tree: str | None, *, may_be_lost: bool = False
+) -> list[Location]:
+    """The files that paths, globs and URLs name, ordered by base name."""
     found: dict[str, Location] = {}
     for pattern in patterns:
-        paths = [pattern] if Path(pattern).is_file() else glob.glob(pattern, recursive=True)  # noqa: PTH207
+        paths = matches(pattern) or [pattern] * (may_be_lost and not glob.has_magic(pattern))
         if not paths:
             raise InputError(f"no file matches {pattern}. Paths are relative to the scan file.")
         for path in paths:
-            if (real := os.path.realpath(path)) in found:
+            if (real := _real(path)) in found:
                 raise InputError(f"{path} is listed twice, so it would count twice. Remove one.")
-            found[real] = Location(os.path.abspath(path), tree)  # noqa: PTH100 (keeps links)
+            found[real] = Location(path if is_url(path) else os.path.abspath(path), tree)  # noqa: PTH100 (keeps links)
     return sorted(found.values(), key=lambda location: (location.base_name, location.path))
 
 
-def stamp(location: Location) -> str:
-    """Size and time of the last write, without opening the file."""
-    with reading(location):
-        status = Path(location.path).stat()
-    return f"{status.st_size}:{status.st_mtime_ns}"
+def matches(pattern: str) -> list[str]:
+    if is_url(pattern):
+        return matching_urls(pattern)
+    return [pattern] if os.path.lexists(pattern) else glob.glob(pattern, recursive=True)  # noqa: PTH207
 
 
-def fingerprint(location: Location) -> str:
-    """Size and a hash of both ends, where ROOT keeps a file's unique id and its index."""
-    with reading(location), Path(location.path).open("rb") as file:
-        digest = xxhash.xxh3_128(file.read(_ENDS))
-        size = file.seek(0, os.SEEK_END)
-        file.seek(max(_ENDS, size - _ENDS))
-        digest.update(file.read())
+def _real(path: str) -> str:
+    return "/".join(filter(None, path.split("/"))) if is_url(path) else os.path.realpath(path)
+
+
+def befriend(locations: Sequence[Location], friends: Sequence[Friend]) -> list[Location]:
+    """Give each file its own friends."""
+
+    def place(friend: Friend, of: Location) -> Location:
+        path, name = friend.file or of.path, of.base_name
+        parts = {"folder": of.path.rpartition("/")[0], "name": name, "stem": Path(name).stem}
+        for key, part in parts.items():
+            path = path.replace(f"{{{key}}}", part)
+        return Location(path, friend.tree)
+
+    found = [
+        replace(at, friends=tuple(place(friend, at) for friend in friends)) for at in locations
+    ]
+    for own in zip(*(at.friends for at in found), strict=True):
+        if len(set(own)) < len(own):
+            raise InputError(
+                "several files would have the same friend. Name each file's own with {name}, "
+                '{stem} and {folder}, as in "{folder}/scores/{stem}.root".'
+            )
+    return found
+
+
+def stamp(location: Location, storage: Storage | None = None) -> str:
+    """Changes whenever a file or a friend is written. Empty if a server gives no way to tell."""
+    if location.in_memory:
+        if location.events is None:
+            raise ReadError(f"{location.path}: these events were in memory.", location.path)
+        return str(location.events.fingerprint)
+    if storage:
+        own = storage.stamp
+    elif is_url(location.path):
+        with open_storage(location.path) as opened:
+            own = opened.stamp
+    else:
+        with reading(location.path):
+            own = local_stamp(Path(location.path).stat())
+    parts = [own, *map(stamp, location.friends)]
+    return "+".join(parts) if all(parts) else ""
+
+
+def stamps(locations: Iterable[Location]) -> dict[Location, str]:
+    """The stamps that can be had just now. The survey will say what is wrong with the others."""
+    silent = set()
+
+    def attempt(location: Location) -> str:
+        server = location.path.split("/")[2] if is_url(location.path) else None
+        try:
+            return "" if server in silent else stamp(location)
+        except Unreachable:
+            silent.add(server or "")
+        except (ReadError, InputError):
+            pass
+        return ""
+
+    places = list(dict.fromkeys(locations))
+    with ThreadPoolExecutor(_REQUESTS) as pool:
+        each = pool.map if any(is_url(at.path) for at in places) else map
+        return dict(zip(places, each(attempt, places), strict=True))
+
+
+def fingerprint(location: Location, storage: Storage | None = None) -> str:
+    """Size and a hash of the contents, of a file and of its friends."""
+    if location.in_memory:
+        return stamp(location)
+    if storage is None:
+        with open_storage(location.path) as opened:
+            return fingerprint(location, opened)
+    digest, size, kind = xxhash.xxh3_128(), storage.size, format_of(storage)
+    spans = [(start, start + _STEP) for start in range(0, size, _STEP)]
+    if kind == "ROOT" or (kind == "Parquet" and size > _WHOLE_PARQUET and storage.modified):
+        # ROOT keeps a file's unique id and its index at the ends. Parquet has no such id.
+        spans = [(0, _ENDS), (max(_ENDS, size - _ENDS), size)]
+        digest.update(storage.modified.encode() if kind == "Parquet" else b"")
+    for span in spans:
+        digest.update(storage.read(*span))
+    for friend in location.friends:
+        digest.update(repr((friend.tree, fingerprint(friend))).encode())
     return f"{size}:{digest.hexdigest()}"
 
 
 def has_changed(file: InputFile) -> bool:
     location = file.location
-    return stamp(location) != file.stamp and fingerprint(location) != file.fingerprint
+    if file.skipped or (file.stamp and stamp(location) == file.stamp):
+        return False
+    return fingerprint(location) != file.fingerprint

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import awkward as ak
 import numpy as np
 
 from rgsdist.events.jagged import Jagged
@@ -10,8 +11,12 @@ from rgsdist.model.errors import InputError
 Values = np.ndarray | Jagged
 
 
-def not_numbers(name: str, kind: object) -> InputError:
-    return InputError(
+class NotNumbers(InputError):
+    pass
+
+
+def not_numbers(name: str, kind: object) -> NotNumbers:
+    return NotNumbers(
         f"the branch {name!r} holds {str(kind)[:80]}, not numbers, lists of numbers or text. "
         "List the usable ones with `rgsdist inspect`."
     )
@@ -19,22 +24,21 @@ def not_numbers(name: str, kind: object) -> InputError:
 
 def from_awkward(name: str, array: Any) -> Values:
     """A missing number becomes NaN, a missing list an empty one, and missing text ""."""
-    import awkward as ak
-
     layout = ak.to_layout(array)
     if layout.is_unknown:
         return np.empty(0)
+    if isinstance(layout, ak.contents.UnmaskedArray):
+        return from_awkward(name, layout.content)
     if layout.is_option:
-        inner = layout.content
+        inner = layout.content.project() if layout.content.is_indexed else layout.content
+        if inner.is_numpy and inner.dtype.kind in "biu":  # whether or not these entries lack any
+            layout = ak.values_astype(layout, float, highlevel=False)
         gap: Any = "" if inner.parameter("__array__") else [] if inner.is_list else np.nan
-        filled = layout.project()
-        if filled.length < layout.length:
-            filled = ak.to_layout(ak.fill_none(layout, gap, axis=0))
-        return from_awkward(name, filled)
+        return from_awkward(name, ak.fill_none(layout, gap, axis=0))
     if layout.is_indexed:
         return from_awkward(name, layout.project())
     if layout.parameter("__array__") in ("string", "bytestring"):
-        return np.asarray(ak.to_numpy(layout), str)
+        return np.asarray(ak.to_numpy(layout) if layout.length else [], str)
     if layout.is_numpy and layout.dtype.kind in "biuf":
         return np.asarray(layout.data)
     if not layout.is_list:

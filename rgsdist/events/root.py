@@ -1,50 +1,142 @@
-"""ROOT trees."""
+"""ROOT files, and which of their trees holds the events."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+import queue
+import re
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import uproot
 
-from rgsdist.events.layouts import from_awkward
+from rgsdist.events.storage import Range, Storage
 from rgsdist.model.errors import InputError, suggestion
-from rgsdist.model.inputs import Location
+
+_TREES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
+# What CMS and ATLAS write beside the events
+_BOOKKEEPING = re.compile(
+    r"Runs|LuminosityBlocks|ParameterSets|Parentage|EventTag|sumWeights|"
+    r"(MetaData|DataHeader|POOL|##).*"
+)
 
 
-class Tree:
-    """A TTree as a `Source`."""
+class NoTree(InputError):
+    """A whole ROOT file has no events, as a job leaves it that selected none."""
 
-    def __init__(self, tree: Any) -> None:
-        self._tree = tree
-        self._names = dict.fromkeys(tree.keys(full_paths=False))
+
+class RootFile:
+    """uproot opens the file only when something is asked of it."""
+
+    def __init__(self, storage: Storage, bookkeeping: str | None = None) -> None:
+        self.storage = storage
+        self._bookkeeping = bookkeeping  # one more tree that is known to hold no events
+
+    @cached_property
+    def directory(self) -> Any:
+        file = uproot.ReadOnlyFile(
+            self.storage.path,
+            object_cache=None,
+            array_cache=None,
+            handler=_Bytes,
+            storage=self.storage,
+        )
+        if self.storage.size < file.fEND:
+            raise EOFError(f"it is cut short: {self.storage.size:,} of {file.fEND:,} bytes")
+        directory = file.root_directory
+        if not directory.fSeekKeys:
+            raise EOFError("the job that wrote it did not close it")
+        return directory
+
+    @cached_property
+    def classes(self) -> dict[str, str]:
+        """The class of each object. A name stands for its latest cycle."""
+        return dict(self.directory.classnames(cycle=False))
 
     @property
-    def entries(self) -> int:
-        return int(self._tree.num_entries)
+    def trees(self) -> list[str]:
+        return [name for name, kind in self.classes.items() if kind in _TREES]
 
-    def names(self) -> Collection[str]:
-        return self._names
+    @property
+    def folders(self) -> list[str]:
+        return [name for name, kind in self.classes.items() if kind.startswith("TDirectory")]
 
-    def boundaries(self, names: Collection[str]) -> list[int]:
-        offsets = [set(self._tree[name].entry_offsets) for name in names]
-        return sorted({0, self.entries}.union(set.intersection(*offsets) if offsets else ()))
+    @property
+    def event_trees(self) -> list[str]:
+        trees = [name for name in self.trees if not _BOOKKEEPING.fullmatch(name)]
+        return [name for name in trees if name != self._bookkeeping]
 
-    def read(self, name: str, start: int, stop: int) -> Any:
-        branch = self._tree[name]
-        if start == stop:  # uproot would decompress a basket even for no entries
-            form = branch.interpretation.awkward_form(branch.file)
-            return from_awkward(name, form.length_zero_array())
-        return from_awkward(name, branch.array(entry_start=start, entry_stop=stop))
+    def tree(self, name: str | None) -> Any:
+        """The named tree, or else the only one."""
+        others = self.event_trees
+        if name is None and len(others) == 1:
+            return self.directory[others[0]]
+        if name is not None and name.strip("/").partition(";")[0] in self.trees:
+            if name.strip("/") not in self.directory:
+                raise InputError(f"tree: there is no cycle {name!r}. Leave the cycle out.")
+            return self.directory[name.strip("/")]
+        refusal = InputError if others else NoTree
+        if name is not None:
+            raise refusal(f"tree: none is named {name!r}. {suggestion(name, self.trees)}")
+        if others:
+            raise refusal(f"it holds {len(others)} trees. Set `tree`. {suggestion('', others)}")
+        held = ", ".join(sorted(set(self.classes.values()))) or "nothing"
+        raise refusal(f"it holds no tree of events, but {held}. Name a file of events.")
+
+    def histogram_bin(self, name: str, place: int | str) -> float:
+        """The contents of a bin, given by its label or by ROOT's number for it."""
+        histograms = [
+            key for key, kind in self.classes.items() if kind[:-1] == "TH1" or kind == "TProfile"
+        ]
+        if name not in histograms:
+            raise InputError(f"no 1-D histogram is named {name!r}. {suggestion(name, histograms)}")
+        histogram = self.directory[name]
+        values = histogram.values(flow=True)
+        if isinstance(place, str):
+            labels = histogram.axis().member("fLabels") or ()
+            # A label's id is its bin. Some writers leave it out, and label every bin in order.
+            bins = {
+                str(label): label.member("@fUniqueID") or number
+                for number, label in enumerate(labels, 1)
+            }
+            if place not in bins:
+                raise InputError(f"{name} has no bin labelled {place!r}. {suggestion(place, bins)}")
+            place = bins[place]
+        if not 0 <= int(place) < len(values):
+            raise InputError(f"{name} has no bin {place}. Choose from 1 to {len(values) - 2}.")
+        return float(values[place])
 
 
-@contextmanager
-def open_tree(location: Location) -> Iterator[Tree]:
-    # The dictionary form keeps uproot from reading a colon in the path as an object name.
-    with uproot.open({location.path: None}, array_cache=None) as file:
-        trees = file.keys(filter_classname=["TTree", "TNtuple", "TNtupleD"], cycle=False)
-        name = location.tree
-        if name is None and len(trees) != 1:
-            raise InputError(f"it holds {len(trees)} trees. Set `tree`. {suggestion('', trees)}")
-        if name is not None and name not in trees:
-            raise InputError(f"tree: none is named {name!r}. {suggestion(name, trees)}")
-        yield Tree(file[name or trees[0]])
+class _Bytes(uproot.source.chunk.Source):
+    """Lets uproot read from a `Storage`, without threads of its own."""
+
+    def __init__(self, path: str, *, storage: Storage, **options: Any) -> None:
+        super().__init__()
+        self._storage = storage
+
+    def chunk(self, start: int, stop: int) -> Any:
+        return self._chunk(start, stop, self._storage.read(int(start), int(stop)))
+
+    def chunks(self, ranges: Sequence[Range], notifications: queue.Queue) -> list[Any]:
+        fetched = self._storage.read_many([(int(start), int(stop)) for start, stop in ranges])
+        chunks = [self._chunk(*span, data) for span, data in zip(ranges, fetched, strict=True)]
+        for chunk in chunks:
+            notifications.put(chunk)
+        return chunks
+
+    def _chunk(self, start: int, stop: int, data: bytes) -> Any:
+        future = uproot.source.futures.TrivialFuture(data)
+        return uproot.source.chunk.Chunk(self, start, stop, future)
+
+    @property
+    def file_path(self) -> str:
+        return self._storage.path
+
+    @property
+    def num_bytes(self) -> int:
+        return self._storage.size
+
+    @property
+    def closed(self) -> bool:
+        return False
+
+    def __exit__(self, *exception: object) -> None:
+        """The storage is closed by whoever opened it."""

@@ -1,12 +1,22 @@
 """The one interface to a table of events."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from typing import Any, Protocol
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any, Literal, Protocol
 
-from rgsdist.events.root import open_tree
-from rgsdist.model.errors import ReadError, RgsdistError
-from rgsdist.model.inputs import Location
+from rgsdist.events.dialect import NotATable
+from rgsdist.events.remote import open_storage
+from rgsdist.events.root import RootFile
+from rgsdist.events.storage import Storage, reading
+from rgsdist.events.trees import open_tree
+from rgsdist.model.errors import InputError
+from rgsdist.model.inputs import Index, Location
+
+Format = Literal["ROOT", "Parquet", "text"]
+
+
+_BINARY_NAME = re.compile(r"\.(root|parquet)(\.\d+)?$")
 
 
 class Source(Protocol):
@@ -15,32 +25,116 @@ class Source(Protocol):
     @property
     def entries(self) -> int: ...
 
-    def names(self) -> Collection[str]:
-        """Every branch or column."""
+    def names(self) -> Mapping[str, str]:
+        """Every way to write a branch or column, each with its usual spelling."""
 
     def boundaries(self, names: Collection[str]) -> list[int]:
         """Entries, from 0 to the end, at which reading `names` can start without waste."""
 
     def read(self, name: str, start: int, stop: int) -> Any:
-        """The values of a branch in its stored type. An empty range reads nothing."""
+        """An array, N-dimensional for fixed-size arrays, or a `Jagged`, of numbers or of text.
+
+        The values are in their stored type, and must not be changed. An empty range reads nothing.
+        """
+
+
+def format_of(storage: Storage) -> Format:
+    """By the first bytes, whatever the name."""
+    magic = storage.read(0, 5)
+    if not magic:
+        raise EOFError("it is empty")
+    if magic == b"root\0":
+        return "ROOT"
+    return "Parquet" if magic.startswith(b"PAR1") and not magic[4:].isalnum() else "text"
 
 
 @contextmanager
-def reading(location: Location) -> Iterator[None]:
-    """Turn whatever a library raises for a damaged or unreachable file into `ReadError`."""
-    try:
-        yield
-    except (RgsdistError, MemoryError):
-        raise
-    except Exception as error:
-        reason = " ".join(str(error).split())[:200] or type(error).__name__
-        raise ReadError(
-            f"{location.path}: cannot be read ({reason}). Check that it is whole and reachable.",
-            location.path,
-        ) from error
+def open_source(
+    location: Location, wanted: Collection[str] | None = (), index: Index = ()
+) -> Iterator[Source]:
+    """Open a table with its friends. A text table is read faster with the names that are
+    `wanted` (None for all), and with the `index` from its survey."""
+    if location.events is not None:
+        yield location.events
+        return
+    with open_storage(location.path) as storage, tables_in(location, storage, wanted, index) as own:
+        yield own
 
 
 @contextmanager
-def open_source(location: Location) -> Iterator[Source]:
-    with reading(location), open_tree(location) as source:
+def tables_in(
+    location: Location,
+    storage: Storage,
+    wanted: Collection[str] | None = (),
+    index: Index = (),
+    *,
+    root: RootFile | None = None,
+) -> Iterator[Source]:
+    """`open_source` for a file that is open already."""
+    with ExitStack() as stack:
+        source: Source
+        kind = format_of(storage)
+        if kind == "ROOT":
+            source = open_tree(root or RootFile(storage), location.tree)
+        elif kind == "Parquet":
+            from rgsdist.events.parquet import Parquet
+
+            source = Parquet(storage)
+        else:
+            from rgsdist.events.text import TextTable
+
+            try:
+                source = stack.enter_context(closing(TextTable(storage, wanted, index)))
+            except NotATable:
+                if named := _BINARY_NAME.search(location.base_name):
+                    raise ValueError(f"it does not begin as a .{named[1]} file does") from None
+                raise
+        if location.friends:
+            friends = [stack.enter_context(_friend(at, wanted)) for at in location.friends]
+            source = _WithFriends(location, source, friends)
         yield source
+
+
+@contextmanager
+def _friend(location: Location, wanted: Collection[str] | None) -> Iterator[Source]:
+    with ExitStack() as stack:
+        try:
+            source = stack.enter_context(open_source(location, wanted))
+        except InputError as error:  # never `NoTree`, which would drop the events
+            raise InputError(f"its friend {location.path}: {error}") from None
+        yield source
+
+
+class _WithFriends:
+    """As in ROOT, a name means the first table that has it, and `tree.name` a friend's."""
+
+    def __init__(self, location: Location, main: Source, friends: Sequence[Source]) -> None:
+        self.entries = main.entries
+        self.index = getattr(main, "index", ())
+        self._path, self._main, self._names = location.path, main, dict(main.names())
+        self._elsewhere: dict[str, tuple[str, Source, str]] = {}
+        for place, friend in zip(location.friends, friends, strict=True):
+            if friend.entries != main.entries:
+                raise InputError(
+                    f"it has {main.entries:,} entries, but its friend {place.path} has "
+                    f"{friend.entries:,}. A friend needs the same events in the same order."
+                )
+            prefixes = ["", *([f"{place.tree.rpartition('/')[2]}."] if place.tree else [])]
+            for name in friend.names():
+                for spelling in {prefix + name for prefix in prefixes} - self._names.keys():
+                    self._names[spelling] = spelling
+                    self._elsewhere[spelling] = place.path, friend, name
+
+    def names(self) -> Mapping[str, str]:
+        return self._names
+
+    def boundaries(self, names: Collection[str]) -> list[int]:
+        return self._main.boundaries([name for name in names if name not in self._elsewhere])
+
+    def read(self, name: str, start: int, stop: int) -> Any:
+        if name not in self._elsewhere:
+            with reading(self._path):
+                return self._main.read(name, start, stop)
+        path, friend, own_name = self._elsewhere[name]
+        with reading(path):
+            return friend.read(own_name, start, stop)

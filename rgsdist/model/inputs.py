@@ -1,6 +1,6 @@
 """What is known of the input files before their events are read."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 
@@ -8,12 +8,35 @@ from typing import Any
 class Location:
     """Where a table of events is."""
 
-    path: str
+    path: str  # a file, a URL, or MEMORY and a sample's name
     tree: str | None = None
+    friends: tuple["Location", ...] = ()  # more columns for the same events
+    events: Any = field(default=None, compare=False, repr=False)  # those of a sample in memory
 
     @property
     def base_name(self) -> str:
-        return self.path.rpartition("/")[2]
+        path = self.path.partition("?")[0] if is_url(self.path) else self.path
+        return path.rpartition("/")[2]
+
+    @property
+    def in_memory(self) -> bool:
+        return self.path.startswith(MEMORY)
+
+    def to_json(self) -> dict[str, Any]:
+        friends = [friend.to_json() for friend in self.friends]
+        return {"path": self.path, "tree": self.tree, "friends": friends}
+
+    @classmethod
+    def from_json(cls, keys: dict[str, Any]) -> "Location":
+        return cls(keys["path"], keys["tree"], tuple(map(cls.from_json, keys["friends"])))
+
+
+MEMORY = "memory:"
+Index = tuple[tuple[int, int], ...]  # the row and the byte at which each block of a text table ends
+
+
+def is_url(path: str) -> bool:
+    return "://" in path
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,23 +44,30 @@ class InputFile:
     """One surveyed file."""
 
     location: Location
-    stamp: str  # cheap to get, and changes whenever the file is written
+    stamp: str  # cheap to get, and changes whenever the file is written; empty if there is none
     fingerprint: str  # of the contents, so a copied or touched file is still the same
     boundaries: tuple[int, ...]  # entries at which a read may start, from 0 to the end
     types: dict[str, str]  # the NumPy type of each search variable
+    index: Index = ()
+    sumw: float = 0.0  # this file's part of a `sumw` that the files hold
+    note: str = ""  # why a whole file has no table of events
+    skipped: str = ""  # why it could not be read, if it is left out
+    read_through: bool = False  # whether the survey tried all the bytes that the scan needs
 
     @property
     def entries(self) -> int:
         return self.boundaries[-1]
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        keys = {key.name: getattr(self, key.name) for key in fields(self)}
+        return keys | {"location": self.location.to_json()}
 
     @classmethod
     def from_json(cls, keys: dict[str, Any]) -> "InputFile":
         rebuilt: dict[str, Any] = {
-            "location": Location(**keys["location"]),
+            "location": Location.from_json(keys["location"]),
             "boundaries": (*keys["boundaries"],),
+            "index": (*map(tuple, keys["index"]),),
         }
         return cls(**keys | rebuilt)
 

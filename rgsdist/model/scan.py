@@ -10,7 +10,7 @@ from rgsdist.model.errors import suggestion
 from rgsdist.model.missing import Guards, Sentinels
 from rgsdist.model.objective import Objective
 from rgsdist.model.precision import Precision, check_precision
-from rgsdist.model.sample import Sample
+from rgsdist.model.sample import FILE_KEYS, Sample
 from rgsdist.model.search import Search
 from rgsdist.model.settings import Expression, Settings, as_value_error
 from rgsdist.model.syntax import Node
@@ -80,7 +80,7 @@ class Scan(Settings):
 
     def counting_keys(self) -> dict[str, Any]:
         """The keys that sums depend on, as plain data. File lists are compared separately."""
-        ranking = {"files", "uncertainty", "process"}
+        ranking = {"uncertainty", "process", *FILE_KEYS}
         exclude: Any = {"objective": True, "labels": True, "samples": {"__all__": ranking}}
         return self.model_dump(mode="json", exclude=exclude | {"variations": True})
 
@@ -117,6 +117,9 @@ class Scan(Settings):
                 if not self.members(name):
                     hint = suggestion(name, known)
                     raise ValueError(f"{key}: no sample or process is named {name!r}. {hint}")
+        for name, sample in self.samples.items():
+            if sample.xsec is not None and not (sample.lumi or self.lumi):
+                raise ValueError(f"samples.{name}.xsec needs `lumi`, in pb^-1. Add it at the top.")
         for process, names in self.processes("signal", "background", "data").items():
             if len({self.samples[name].role for name in names}) > 1:
                 raise ValueError(f"the samples of process {process!r} differ in role. Split it.")

@@ -1,17 +1,18 @@
 """Load a scan, and make it independent of the folder that it was written in."""
 
+import glob
 import logging
 import os
 from pathlib import Path
 
 from rgsdist.model.cuts import read_cut_file
+from rgsdist.model.errors import InputError
+from rgsdist.model.inputs import is_url
+from rgsdist.model.sample import Sample, keep_in_memory
 from rgsdist.model.scan import Scan
+from rgsdist.model.settings import read_text
 
 ScanLike = Scan | str | os.PathLike[str]
-
-
-def is_url(path: str) -> bool:
-    return "://" in path
 
 
 def load_scan(scan: ScanLike) -> Scan:
@@ -25,12 +26,10 @@ def load_scan(scan: ScanLike) -> Scan:
         scan = Scan.from_toml(Path(scan))
 
     def anchored(path: str) -> str:
-        return path if is_url(path) else str(folder / Path(path).expanduser())
+        return _anchored(folder, path)
 
-    samples = {
-        name: sample.changed(files=[anchored(path) for path in sample.files])
-        for name, sample in scan.samples.items()
-    }
+    samples = {name: _anchored_sample(folder, sample) for name, sample in scan.samples.items()}
+    keep_in_memory(sample.events for sample in samples.values())
     search = scan.search
     if search and search.cuts_file:
         cuts, uncut = read_cut_file(Path(anchored(search.cuts_file)))
@@ -43,3 +42,29 @@ def load_scan(scan: ScanLike) -> Scan:
         sources = [name if scan.members(name) else anchored(name) for name in search.points_from]
         search = search.changed(points_from=sources)
     return scan.changed(samples=samples, search=search)
+
+
+def _anchored(folder: Path, path: str) -> str:
+    path = path.removeprefix("file://")
+    if is_url(path):
+        return path
+    whole = folder / os.path.expanduser(path)  # noqa: PTH111 (never raises)
+    if glob.has_magic(path) and not os.path.exists(whole):  # noqa: PTH110 (never raises)
+        folder = Path(glob.escape(str(folder)))  # the brackets of `run[2]/` are no pattern
+    return str(folder / os.path.expanduser(path))  # noqa: PTH111
+
+
+def _anchored_sample(folder: Path, sample: Sample) -> Sample:
+    files = [_anchored(folder, path) for path in sample.files]
+    for listing in (Path(_anchored(folder, path)) for path in sample.files_from):
+        lines = [line.strip() for line in read_text(listing).splitlines()]
+        if not (paths := [line for line in lines if line and not line.startswith("#")]):
+            raise InputError(f"{listing}: it lists no file. Write one path or URL on each line.")
+        files += [_anchored(listing.parent, path) for path in paths]
+    friends = [
+        friend
+        if friend.file is None or friend.file.startswith("{folder}")
+        else friend.changed(file=_anchored(folder, friend.file))
+        for friend in sample.friends
+    ]
+    return sample.changed(files=files, files_from=(), friends=friends)

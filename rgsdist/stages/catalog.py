@@ -1,14 +1,18 @@
 """Find and survey a scan's files, and refuse to mix a run with a changed scan or input."""
 
+import logging
+import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rgsdist.events import files
+from rgsdist.events.memory import MemoryTable
 from rgsdist.model.errors import InputError
-from rgsdist.model.inputs import Catalog, InputFile, Location
+from rgsdist.model.inputs import MEMORY, Catalog, InputFile, Location, is_url
+from rgsdist.model.sample import Sample, SumOfWeights
 from rgsdist.model.scan import Scan
 from rgsdist.tasks.plan import Arrays, Plan
 from rgsdist.tasks.recipe import blaming
@@ -40,16 +44,41 @@ class Record:
                 found.setdefault(variable, set()).add(dtype)
         return {variable: np.result_type(*dtypes).name for variable, dtypes in found.items()}
 
+    @property
+    def skipped(self) -> dict[str, dict[str, str]]:
+        """For each sample that left out unreadable files: their paths, each with the reason."""
+        return {
+            name: skipped
+            for name, group in self.catalog.items()
+            if (skipped := {file.location.path: file.skipped for file in group if file.skipped})
+        }
+
+    def sumw(self, sample: str) -> float | None:
+        """The sum of weights that a sample's cross-section stands for."""
+        stated = self.scan.samples[sample].sumw
+        if isinstance(stated, SumOfWeights):
+            return math.fsum(file.sumw for file in self.catalog[sample])
+        return stated
+
     def normalisation(self, sample: str) -> float:
         """The factor that takes a sample's weights to the luminosity."""
-        return self.scan.samples[sample].scale
+        own = self.scan.samples[sample]
+        lumi, sumw = own.lumi or self.scan.lumi, self.sumw(sample)
+        return own.scale * (lumi * own.xsec / sumw if own.xsec and lumi and sumw else 1.0)
 
 
 def locate_files(scan: Scan) -> dict[str, list[Location]]:
     found = {}
     for name, sample in scan.samples.items():
+        if sample.events is not None:
+            with blaming(f"samples.{name}.events"):
+                found[name] = [Location(MEMORY + name, events=MemoryTable.of(sample.events.data))]
+            continue
+        tree = sample.tree or scan.tree
         with blaming(f"samples.{name}.files"):
-            found[name] = files.locate(sample.files, sample.tree or scan.tree)
+            found[name] = files.locate(sample.files, tree, may_be_lost=sample.skip_unreadable)
+        with blaming(f"samples.{name}.friends"):
+            found[name] = files.befriend(found[name], sample.friends)
     for name in seed_sources(scan, scan.search) if scan.search else ():
         if name not in found:
             with blaming("search.points_from: it is not a sample, and"):
@@ -64,25 +93,63 @@ def survey(
     run: Callable[[Plan], Iterator[Arrays]],
 ) -> Catalog:
     """The catalog of a scan. Files of `known` that have not been written since are not opened."""
-    stamps = {name: {at: files.stamp(at) for at in group} for name, group in locations.items()}
+    earlier = {(name, file.location): file for name, group in known.items() for file in group}
+    # New remote files are left to the workers, who ask in parallel and try again.
+    stamps = files.stamps(
+        at
+        for name, group in locations.items()
+        for at in group
+        if (name, at) in earlier or not is_url(at.path)
+    )
     found = {
-        (name, file.location): file
-        for name, group in known.items()
-        for file in group
-        if stamps.get(name, {}).get(file.location) == file.stamp
+        (name, at): file
+        for (name, at), file in earlier.items()
+        if file.stamp and stamps.get(at) == file.stamp and _suffices(file, scan.samples.get(name))
     }
     unknown = {
         name: new
-        for name, stamped in stamps.items()
-        if (new := {at: stamp for at, stamp in stamped.items() if (name, at) not in found})
+        for name, group in locations.items()
+        if (new := {at: stamps.get(at, "") for at in group if (name, at) not in found})
     }
     if unknown:
         for name, result in zip(unknown, run(survey_plan(scan, unknown)), strict=True):
             found |= {(name, file.location): file for file in surveyed_files(result)}
-    return {
-        name: sorted((found[name, at] for at in group), key=_identity)
+    catalog = {
+        name: sorted((replace(found[name, at], location=at) for at in group), key=_identity)
         for name, group in locations.items()
     }
+    for name in catalog:
+        with blaming(f"samples.{name}"):
+            _check_sample(Record(scan, catalog), name)
+    return catalog
+
+
+def _suffices(file: InputFile, sample: Sample | None) -> bool:
+    """Whether an earlier survey still holds, should `skip_unreadable` have been changed."""
+    return file.read_through if sample and sample.skip_unreadable else not file.skipped
+
+
+def _check_sample(record: Record, name: str) -> None:
+    """Refuse a sample that has no usable file or `sumw`, and tell of files that add no events."""
+    group = record.catalog[name]
+    if all(file.skipped or file.note for file in group):
+        first = group[0]
+        raise InputError(first.skipped or f"{first.location.path}: {first.note}")
+    if name in record.scan.samples and (sumw := record.sumw(name)) is not None and not sumw > 0:
+        raise InputError(f"sumw: the files add up to {sumw}. Name the right branch or bin.")
+    for what, lines in (
+        ("skipped as unreadable", [file.skipped for file in group if file.skipped]),
+        ("without a tree of events", [file.location.path for file in group if file.note]),
+    ):
+        if lines:
+            logging.getLogger("rgsdist").warning(
+                "sample %r: %d of %d files %s:%s", name, len(lines), len(group), what, _list(lines)
+            )
+
+
+def _list(lines: list[str]) -> str:
+    more = f"\n  and {len(lines) - 10} more" if len(lines) > 10 else ""
+    return "".join(f"\n  {line}" for line in lines[:10]) + more
 
 
 def _identity(file: InputFile) -> tuple[str, str]:
@@ -132,9 +199,7 @@ def file_changes(old: Catalog, new: Catalog, *, excused: list[str]) -> list[str]
 
 def refuse_changes(folder: object, changes: list[str]) -> None:
     if changes:
-        listed = "".join(f"\n  {change}" for change in changes[:10])
-        more = f"\n  and {len(changes) - 10} more" if len(changes) > 10 else ""
         raise InputError(
-            f"{folder} holds counts of another scan:{listed}{more}\n"
+            f"{folder} holds counts of another scan:{_list(changes)}\n"
             "Undo that, choose another folder with -o, or discard them with `run --restart`."
         )

@@ -2,7 +2,7 @@
 
 import bisect
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rgsdist.model import limits
@@ -25,6 +25,19 @@ class EventChunk:
     @property
     def entries(self) -> int:
         return sum(segment.stop - segment.start for segment in self.segments)
+
+    def __reduce__(self) -> tuple:
+        """Of events in memory, a worker is sent only the rows and columns that it reads."""
+
+        def own(segment: Segment) -> Segment:
+            location = segment.file.location
+            if location.events is None:
+                return segment
+            events = location.events.window(self.recipe.branches(), segment.start, segment.stop)
+            file = replace(segment.file, location=replace(location, events=events))
+            return replace(segment, file=file)
+
+        return EventChunk, (self.recipe, tuple(map(own, self.segments)))
 
 
 def default_chunk_events(variables: int, points: int = 0) -> int:

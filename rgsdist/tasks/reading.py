@@ -12,12 +12,12 @@ from rgsdist.events.evaluate import Entries
 from rgsdist.events.source import open_source
 from rgsdist.kernels.rows import entry_numbers
 from rgsdist.model.errors import InputError
-from rgsdist.model.inputs import Segment
+from rgsdist.model.inputs import Location, Segment
 from rgsdist.model.scan import TEST
 from rgsdist.tasks.recipe import Recipe, blaming
 
 REJECTED = -1
-_BATCH_ENTRIES = 200_000  # small enough to stay in the CPU's caches
+_BATCH_ENTRIES = 250_000  # small enough to stay in the CPU's caches
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,30 +37,37 @@ class Batch:
 
     def random_numbers(self, purpose: str) -> np.ndarray:
         """Uniform numbers fixed by `purpose`, the file's base name and the entry."""
-        return _random_numbers(self.segment, purpose)
+        segment = self.segment
+        return _random_numbers(segment.file.location, segment.start, segment.stop, purpose)
 
 
-def _random_numbers(segment: Segment, purpose: str) -> np.ndarray:
-    name = f"{purpose}/{segment.file.location.base_name}"
+def _random_numbers(location: Location, start: int, stop: int, purpose: str) -> np.ndarray:
+    name = f"{purpose}/{location.base_name}"
     key = xxhash.xxh3_64_intdigest(name.encode(errors="surrogateescape"))
-    return entry_numbers(key, segment.start, segment.stop)
+    return entry_numbers(key, start, stop)
+
+
+def held_out_entries(location: Location, start: int, stop: int, share: float) -> np.ndarray:
+    return _random_numbers(location, start, stop, "holdout") < share
 
 
 def read_batches(recipe: Recipe, segments: Sequence[Segment]) -> Iterator[Batch]:
+    branches = recipe.branches()
     for segment in segments:
-        location = segment.file.location
-        with blaming(location.path), open_source(location) as source:
+        location, index = segment.file.location, segment.file.index
+        with blaming(location.path), open_source(location, branches, index) as source:
             for piece in _pieces(segment):
                 yield _evaluate(recipe, Entries(source, piece.start, piece.stop), piece)
-            if files.has_changed(segment.file):
+            if not location.in_memory and files.has_changed(segment.file):
                 raise InputError("it changed after the run began. Put it back, or start a new run.")
 
 
 def batch_ranges(boundaries: Sequence[int], start: int, stop: int) -> Iterator[tuple[int, int]]:
-    """Entries `start` up to `stop` in batches that end on `boundaries`."""
+    """Entries `start` up to `stop` in batches, which end on `boundaries` if those are near."""
     while start < stop:
-        index = min(bisect.bisect_left(boundaries, start + _BATCH_ENTRIES), len(boundaries) - 1)
-        end = min(boundaries[index], stop)
+        limit = min(start + _BATCH_ENTRIES, stop)
+        boundary = boundaries[bisect.bisect_right(boundaries, limit) - 1]
+        end = boundary if start < boundary and limit < stop else limit
         yield start, end
         start = end
 
@@ -72,7 +79,9 @@ def _pieces(segment: Segment) -> Iterator[Segment]:
 
 def _evaluate(recipe: Recipe, entries: Entries, segment: Segment) -> Batch:
     if recipe.split is None:
-        held_out = _random_numbers(segment, "holdout") < recipe.holdout
+        held_out = held_out_entries(
+            segment.file.location, segment.start, segment.stop, recipe.holdout
+        )
     else:
         held_out = entries.mask(recipe.split)
     selected = entries.mask(recipe.selection)

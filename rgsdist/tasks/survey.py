@@ -1,30 +1,59 @@
-"""The first pass: open every file, check the scan against it, and note its layout."""
+"""The first pass: open every file, check the scan against it, and note its layout and `sumw`."""
 
 import json
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rgsdist.events import files
 from rgsdist.events.evaluate import Entries
-from rgsdist.events.source import open_source
+from rgsdist.events.remote import open_storage
+from rgsdist.events.root import NoTree, RootFile
+from rgsdist.events.source import Source, format_of, tables_in
+from rgsdist.events.storage import Unreachable
+from rgsdist.events.trees import open_tree
+from rgsdist.model.errors import InputError, ReadError
 from rgsdist.model.inputs import InputFile, Location
+from rgsdist.model.sample import SumOfWeights
 from rgsdist.model.scan import Scan
-from rgsdist.model.syntax import unparse
+from rgsdist.model.syntax import Node, unparse
 from rgsdist.tasks.plan import Arrays, Group, Plan, Task, digest, join
 from rgsdist.tasks.recipe import Recipe, blaming
 
 _BOUNDARY_SPACING = 20_000  # finer boundaries would only swell the catalog
+_STEP_ENTRIES = 500_000
+
+
+@dataclass(frozen=True, slots=True)
+class Questions:
+    """What the survey asks of each file of a sample."""
+
+    recipe: Recipe
+    variables: Sequence[str]
+    sumw: SumOfWeights | None
+    summand: Node | None  # the `branch` of `sumw`
+    skip_unreadable: bool
+
+    @classmethod
+    def of(cls, scan: Scan, name: str) -> "Questions":
+        variables, sample = scan.search.variables if scan.search else (), scan.samples.get(name)
+        sumw = sample.sumw if sample and isinstance(sample.sumw, SumOfWeights) else None
+        summand = scan.expand(sumw.branch) if sumw and sumw.branch else None
+        skips = bool(sample and sample.skip_unreadable)
+        return cls(Recipe.of(scan, name, variables), variables, sumw, summand, skips)
 
 
 def survey_plan(scan: Scan, stamps: Mapping[str, Mapping[Location, str]]) -> Plan:
     """One group for each sample in `stamps`, which has the files to open."""
-    variables = scan.search.variables if scan.search else ()
     groups = []
     for sample, stamped in stamps.items():
-        shared = (Recipe.of(scan, sample, variables), variables)
-        tasks = [Task(item, digest(item)) for item in stamped.items()]
-        groups.append(Group(sample, shared, digest(repr(shared)), tasks))
+        questions = Questions.of(scan, sample)
+        tasks = [
+            Task(location, digest(repr(location), stamp)) for location, stamp in stamped.items()
+        ]
+        groups.append(Group(sample, questions, digest(repr(questions)), tasks))
     return Plan("survey", survey_file, join, groups)
 
 
@@ -33,18 +62,84 @@ def surveyed_files(result: Arrays) -> list[InputFile]:
     return [InputFile.from_json(json.loads(line)) for line in lines]
 
 
-def survey_file(shared: tuple[Recipe, Sequence[str]], stamped: tuple[Location, str]) -> Arrays:
-    (recipe, variables), (location, stamp) = shared, stamped
-    with blaming(location.path), open_source(location) as source:
-        # Evaluating no entries finds every unknown name, and tells each type.
-        nothing, types = Entries(source, 0, 0), {}
-        for key, node in recipe.expressions():
-            with blaming(f"{key} {unparse(node)[:80]!r}"):
-                types[node] = nothing.column(node).dtype.name
-        boundaries = _thinned(source.boundaries(recipe.branches()))
-    by_name = {name: types[node] for name, node in zip(variables, recipe.columns, strict=True)}
-    file = InputFile(location, stamp, files.fingerprint(location), boundaries, by_name)
+def survey_file(questions: Questions, location: Location) -> Arrays:
+    try:
+        with blaming(location.path):
+            file = _survey(questions, location)
+    except ReadError as error:
+        # A server that is down is waited for, since it would take all its files with it.
+        if isinstance(error, Unreachable) or not questions.skip_unreadable:
+            raise
+        file = InputFile(location, "", "", (0,), {}, skipped=str(error))
+    file = replace(file, read_through=questions.skip_unreadable)
     return {"lines": np.frombuffer(json.dumps(file.to_json()).encode() + b"\n", np.uint8)}
+
+
+def _survey(questions: Questions, location: Location) -> InputFile:
+    if location.events is not None:
+        file = InputFile(location, files.stamp(location), files.fingerprint(location), (0,), {})
+        return _described(questions, file, location.events, None)
+    with open_storage(location.path) as storage:
+        marks = files.stamp(location, storage), files.fingerprint(location, storage)
+        file, root = InputFile(location, *marks, (0,), {}), None
+        if format_of(storage) == "ROOT":
+            root = RootFile(storage, questions.sumw.tree if questions.sumw else None)
+        wanted = questions.recipe.branches()
+        try:
+            with tables_in(location, storage, wanted, root=root) as source:
+                return _described(questions, file, source, root)
+        except NoTree as error:
+            return replace(file, note=str(error), sumw=_sumw(questions, None, root))
+
+
+def _described(
+    questions: Questions, file: InputFile, source: Source, root: RootFile | None
+) -> InputFile:
+    recipe, types = questions.recipe, {}
+    file = replace(file, sumw=_sumw(questions, source, root), index=getattr(source, "index", ()))
+    if not source.entries:  # a job that selects nothing may not even make the branches
+        return file
+    # Evaluating no entries finds every unknown name, and tells each type.
+    nothing = Entries(source, 0, 0)
+    for key, node in recipe.expressions():
+        with blaming(f"{key} {unparse(node)[:80]!r}"):
+            types[node] = nothing.column(node).dtype.name
+    branches = recipe.branches()
+    # A file is in or out as a whole, so any damage must show before the counting starts.
+    for start, stop in _steps(source) if questions.skip_unreadable else ():
+        for name in branches:
+            source.read(name, start, stop)
+    named = zip(questions.variables, recipe.columns, strict=True)
+    return replace(
+        file,
+        boundaries=_thinned(source.boundaries(branches)),
+        types={name: types[node] for name, node in named},
+    )
+
+
+def _sumw(questions: Questions, source: Source | None, root: RootFile | None) -> float:
+    sumw = questions.sumw
+    if sumw is None:
+        return 0.0
+    with blaming("sumw"):
+        if sumw.histogram is not None or sumw.tree is not None:
+            if root is None:
+                raise InputError("only ROOT files have trees and histograms. Give a number.")
+            source = None if sumw.tree is None else open_tree(root, sumw.tree)
+        total = 0.0
+        if root and sumw.histogram is not None and sumw.bin is not None:
+            total = root.histogram_bin(sumw.histogram, sumw.bin)
+        elif source and questions.summand:
+            parts = (Entries(source, *step).column(questions.summand) for step in _steps(source))
+            total = sum(float(part.sum(dtype=float)) for part in parts)
+        if not math.isfinite(total):
+            raise InputError(f"it is {total} in this file. Mend the weights, or give a number.")
+    return total
+
+
+def _steps(source: Source) -> Iterator[tuple[int, int]]:
+    for start in range(0, source.entries, _STEP_ENTRIES):
+        yield start, min(start + _STEP_ENTRIES, source.entries)
 
 
 def _thinned(boundaries: Sequence[int]) -> tuple[int, ...]:

@@ -1,0 +1,233 @@
+"""CSV and whitespace tables as sources, plain or compressed. They are parsed block by block."""
+
+import bisect
+import bz2
+import gzip
+import io
+import lzma
+import re
+import threading
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from rgsdist.events.dialect import GAPS, TRUTHS, find_dialect
+from rgsdist.events.parquet import text_values
+from rgsdist.events.storage import Storage, Stream
+from rgsdist.model.errors import InputError
+from rgsdist.model.inputs import Index
+
+_BLOCK_BYTES = 2**22
+_HEAD_BYTES = 2**18
+_LONGEST_ROW = 2**24
+_PARKED_STREAMS = 16
+_UNPACKERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+}
+_TYPES = {"number": pa.float64(), "integer": pa.int64(), "truth": pa.string(), "text": pa.string()}
+_EMPTY = {"number": float, "integer": np.int64, "truth": float, "text": str}
+
+
+class TextTable:
+    """`wanted` columns are parsed together. Without an `index`, all rows are counted first."""
+
+    def __init__(self, storage: Storage, wanted: Collection[str] | None, index: Index = ()) -> None:
+        self._bytes = _Unpacked(storage)
+        head = self._bytes.read(0, _HEAD_BYTES)
+        self._dialect = find_dialect(head, whole=len(head) < _HEAD_BYTES)
+        self._names = {name: name for name in self._dialect.names if name}
+        self._wanted = [name for name in self._names if wanted is None or name in wanted]
+        self._idle = re.compile(
+            rb"\n[ \t%s]*(?:#(?!N/A)[^\n]*)?(?=\n)" % re.escape(self._dialect.separator.encode())
+        )
+        self._start = self._stop = 0  # the rows in `_columns`
+        self._columns: dict[str, np.ndarray] = {}
+        if index:
+            self.index = index
+
+    @cached_property
+    def index(self) -> Index:
+        """The row and the byte at which each block ends, after those of the header."""
+        index = [(0, self._dialect.start)]
+        while block := self._whole_rows(index[-1][1]):
+            rows = self._parse(self._tidy(block), {0: pa.binary()}, index[-1][0]).num_rows
+            index.append((index[-1][0] + rows, index[-1][1] + len(block)))
+        return tuple(index)
+
+    @property
+    def entries(self) -> int:
+        return self.index[-1][0]
+
+    def names(self) -> Mapping[str, str]:
+        return self._names
+
+    def boundaries(self, names: Collection[str]) -> list[int]:
+        return sorted({row for row, _ in self.index})
+
+    def read(self, name: str, start: int, stop: int) -> np.ndarray:
+        kind = self._dialect.kinds[self._dialect.names.index(name)]
+        if start == stop:
+            return np.empty(0, _EMPTY[kind])
+        if not (self._columns and self._start <= start and stop <= self._stop):
+            self._load(list(dict.fromkeys([name, *self._wanted])), start, stop)
+        elif name not in self._columns:
+            self._load([name, *self._columns], start, stop)
+        return self._columns[name][start - self._start : stop - self._start]
+
+    def close(self) -> None:
+        self._bytes.park()
+
+    def _load(self, names: Sequence[str], start: int, stop: int) -> None:
+        rows = [row for row, _ in self.index]
+        blocks = range(bisect.bisect_right(rows, start) - 1, bisect.bisect_left(rows, stop))
+        parsed = [self._values(names, block) for block in blocks]
+        self._columns = {name: np.concatenate([part[name] for part in parsed]) for name in names}
+        self._start, self._stop = rows[blocks.start], rows[blocks.stop]
+
+    def _values(self, names: Sequence[str], block: int) -> dict[str, np.ndarray]:
+        (first, start), (last, stop) = self.index[block : block + 2]
+        kinds = {self._dialect.names.index(name): name for name in names}
+        types = {column: _TYPES[self._dialect.kinds[column]] for column in kinds}
+        table = self._parse(self._tidy(self._bytes.read(start, stop)), types, first)
+        if table.num_rows != last - first:
+            raise InputError("it changed after the run began. Put it back, or start a new run.")
+        return {
+            name: self._numpy(column, table[str(column)].combine_chunks())
+            for column, name in kinds.items()
+        }
+
+    def _numpy(self, column: int, array: Any) -> np.ndarray:
+        kind = self._dialect.kinds[column]
+        if kind in ("number", "integer"):
+            return np.asarray(array.to_numpy(zero_copy_only=False))
+        if kind == "text":
+            return text_values(array)
+        words, places = np.unique(text_values(array), return_inverse=True)
+        if odd := [str(word) for word in words if word.lower() not in TRUTHS and word not in GAPS]:
+            name = self._dialect.names[column]
+            raise InputError(f"column {name!r}: {odd[0]!r} is neither true nor false. Mend it.")
+        return np.array([TRUTHS.get(word.lower(), np.nan) for word in words])[places]
+
+    def _whole_rows(self, start: int) -> bytes:
+        """About a block of text, up to the end of a line that is outside any quotes."""
+        size = _BLOCK_BYTES
+        while len(block := self._bytes.read(start, start + size)) == size:
+            end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+            if block.count(b'"', 0, max(end, 0)) % 2:  # go back to before the open quote
+                end = block.rfind(b"\n", 0, block.rfind(b'"', 0, end))
+            if end > 0:
+                return block[: end + 1]
+            if (size := 2 * size) > _LONGEST_ROW:
+                raise InputError(f"no row ends within {_LONGEST_ROW:,} bytes. Check its quotes.")
+        return block
+
+    def _tidy(self, block: bytes) -> bytes:
+        """Without blank rows and comments, and with one separator between cells."""
+        text = self._idle.sub(b"", b"\n%s\n" % block.replace(b"\r", b"\n"))
+        if self._dialect.separator != " ":
+            return text
+        letters = np.frombuffer(text.replace(b"\t", b" "), np.uint8)
+        keep = letters != ord(" ")
+        keep[:-1] |= letters[1:] > ord(" ")  # of a run of blanks, the one before a cell
+        return letters[keep].tobytes().replace(b"\n ", b"\n")
+
+    def _parse(self, text: bytes, types: Mapping[int, Any], first_row: int) -> Any:
+        dialect, columns = self._dialect, {str(column): kind for column, kind in types.items()}
+        try:
+            return pa.csv.read_csv(
+                pa.BufferReader(text),
+                pa.csv.ReadOptions(
+                    column_names=list(map(str, range(len(dialect.names)))),
+                    block_size=len(text) + 1,
+                    use_threads=False,
+                ),
+                pa.csv.ParseOptions(delimiter=dialect.separator, newlines_in_values=True),
+                pa.csv.ConvertOptions(
+                    column_types=columns,
+                    include_columns=list(columns),
+                    null_values=[*GAPS, *(f" {gap}" for gap in GAPS)],
+                    decimal_point=dialect.decimal,
+                ),
+            )
+        except pa.ArrowInvalid as error:
+            raise InputError(self._explain(str(error), first_row)) from None
+
+    def _explain(self, error: str, first_row: int) -> str:
+        found = re.search(r"Row #(\d+)", error)
+        row = f"row {first_row + int(found[1]):,} below the header" if found else "a row"
+        if found := re.search(r"Expected (\d+) columns, got (\d+): (.*)", error, re.S):
+            return (
+                f"{row} has {found[2]} cells, but the header has {found[1]}: {found[3][:60]!r}. "
+                "Mend or remove it."
+            )
+        if not (found := re.search(r"column #(\d+)", error)):
+            return f"{row} cannot be parsed ({error[:100]}). Mend or remove it."
+        cell = f"{row}, column {self._dialect.names[int(found[1])]!r}"
+        if found := re.search(r"invalid value '(.*)'", error, re.S):
+            example = f"-1234{self._dialect.decimal}5"
+            return f"{cell}: {found[1][:60]!r} is not a number. Write it as {example}, or empty it."
+        return f"{cell}: it is not UTF-8 text. Save the table as UTF-8."
+
+
+class _Unpacked:
+    """The text of a file. A compressed one can only be read forwards from its start.
+
+    So a task leaves its stream behind, for the task that goes on from there.
+    """
+
+    _parked: list[tuple[tuple[str, str], Stream, Any, int, bytes]] = []  # noqa: RUF012
+    _lock = threading.Lock()
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage, self._key = storage, (storage.path, storage.stamp)
+        magic = storage.read(0, 8)
+        self._unpack = next((u for m, u in _UNPACKERS.items() if magic.startswith(m)), None)
+        self._raw = Stream(storage)
+        self._stream: Any = None
+        self._position, self._recent = 0, b""  # the bytes just before the stream's position
+
+    def read(self, start: int, stop: int) -> bytes:
+        if self._unpack is None:
+            return self._storage.read(start, stop)
+        if start > self._position + _BLOCK_BYTES:
+            self._resume(start)
+        if self._stream is None or start < self._position - len(self._recent):
+            self._raw = Stream(self._storage)
+            self._stream = self._unpack(io.BufferedReader(self._raw, 2**20))
+            self._position, self._recent = 0, b""
+        while self._position < stop:
+            more = self._stream.read(min(stop - self._position, _BLOCK_BYTES))
+            if not more:
+                break
+            self._position += len(more)
+            keep = max(0, self._position - start)
+            self._recent = (self._recent + more)[-keep:] if keep else b""
+        first = self._position - len(self._recent)
+        return self._recent[max(0, start - first) : stop - first]
+
+    def _resume(self, start: int) -> None:
+        with self._lock:
+            for place, (key, raw, stream, position, recent) in reversed([*enumerate(self._parked)]):
+                if key == self._key and self._position < position <= start + len(recent):
+                    del self._parked[place]
+                    raw.storage = self._storage
+                    self._raw, self._stream = raw, stream
+                    self._position, self._recent = position, recent
+                    return
+
+    def park(self) -> None:
+        if (
+            self._storage.stamp
+            and self._position > _BLOCK_BYTES
+            and self._raw.tell() < self._storage.size
+        ):
+            with self._lock:
+                state = self._key, self._raw, self._stream, self._position, self._recent
+                self._parked[:] = [*self._parked, state][-_PARKED_STREAMS:]
