@@ -2,18 +2,14 @@
 
 import decimal
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
-from rgsdist.model.functions import TMATH
 from rgsdist.model.numpy_syntax import numpy_condition
 from rgsdist.model.region import Bound, Region, Step
+from rgsdist.model.root_syntax import root_text
 from rgsdist.model.scan import Scan
 from rgsdist.model.syntax import Node, joined, number, unparse
-
-# Outside their domain, ROOT's plain forms of these make up a number. Those in TMath do not.
-_FROM_TMATH = ("sqrt", "exp", "log", "log10", "log2", "asin", "acos", "acosh", "atanh")
 
 
 def selection_text(region: Region, scan: Scan, types: Mapping[str, str]) -> str:
@@ -27,15 +23,6 @@ def numpy_text(region: Region, scan: Scan, types: Mapping[str, str]) -> str:
     `events[name]` is a branch. The expression gives a mask, or `True` for no cut at all.
     """
     return numpy_condition(_condition(region, scan, types))
-
-
-def root_text(expanded: Node) -> str:
-    """Text from which ROOT computes the same values as rgsdist, to the last digit."""
-
-    def rename(node: Node) -> Node:
-        return replace(node, value=TMATH[str(node.value)]) if node.calls(*_FROM_TMATH) else node
-
-    return unparse(expanded.rewritten(rename), exact=True)
 
 
 def _condition(region: Region, scan: Scan, types: Mapping[str, str]) -> Node:

@@ -95,7 +95,9 @@ _BINARY = {
     "max({}, {})": max,
     "TMath::Min({}, {})": min,
     "TMath::Hypot({}, {})": lambda a, b: float(np.hypot(a, b)),
-    "delta_phi({}, {})": lambda a, b: _wrapped(a - b),
+    "delta_phi(fmod({}, 99), fmod({}, 99))": lambda a, b: _wrapped(
+        math.fmod(a, 99) - math.fmod(b, 99)
+    ),
 }
 _UNARY = {
     "(-{})": operator.neg,
@@ -118,7 +120,6 @@ _COLLECTIONS = [("pt", "eta", "id"), ("mu", "link")]
 
 
 def _wrapped(angle):
-    angle = angle if abs(angle) < 1e4 else math.fmod(angle, math.tau)
     while angle >= math.pi:
         angle -= math.tau
     while angle < -math.pi:

@@ -9,8 +9,9 @@ from numpy.testing import assert_array_equal
 
 from rgsdist.events.evaluate import Entries
 from rgsdist.model.region import Bound, Region
+from rgsdist.model.root_syntax import root_text
 from rgsdist.model.scan import Scan
-from rgsdist.model.selection import numpy_text, root_text, selection_text
+from rgsdist.model.selection import numpy_text, selection_text
 from tests.events.expressions import SENTINEL, Columns, Generator, column, toy_events, write_lists
 
 COMPARE = {">": np.greater, ">=": np.greater_equal, "<": np.less, "<=": np.less_equal}
