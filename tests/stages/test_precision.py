@@ -151,9 +151,8 @@ def test_a_review_and_the_command_use_the_same_figure(two_parameters):
 
 def test_the_quoted_error_is_the_spread_over_simulations(tmp_path):
     precision = {"scores": {"mean": "x"}, "fitting": "x"}
-    events = [
-        e | {"toy": np.arange(200_000) % 100} for e in peak(np.random.default_rng(4), 200_000)
-    ]
+    random = np.random.default_rng(4)
+    events = [e | {"toy": random.integers(100, size=200_000)} for e in peak(random, 200_000)]
     search = {"grid": {"toy ==": list(range(100))}}
     scan = scan_of(tmp_path, *events, precision=precision, search=search, holdout=0)
     toys = rgsdist.scan(scan, tmp_path / "out").best(top=100, lumi_scale=100)
