@@ -40,10 +40,12 @@ _HOMES = {
     "verify": "stages.verify",
 }
 
-__all__ = ["__version__", *_HOMES]
+__all__ = ["__version__", "plots", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("rgsdist.plots")
     if name not in _HOMES:
         raise AttributeError(f"module 'rgsdist' has no attribute {name!r}")
     return getattr(import_module(f"rgsdist.{_HOMES[name]}"), name)

@@ -1,27 +1,14 @@
 """Print results as plain text. Selections stay on one line, ready to paste."""
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import click
 
+from rgsdist.model.digits import number, with_error
+
 if TYPE_CHECKING:
     from rgsdist.stages.outcome import Outcome
-
-
-def number(value: float | None) -> str:
-    if value is None:
-        return "none"
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
-
-
-def with_error(value: float | None, error: float | None) -> str:
-    """A value rounded to the second digit of its error."""
-    if value is None or not error:
-        return number(value)
-    decimals = max(0, 1 - math.floor(math.log10(error)))
-    return f"{value:,.{decimals}f} +- {error:,.{decimals}f}"
 
 
 def size(count: float) -> str:

@@ -2,30 +2,80 @@
 
 import io
 import warnings
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
+from matplotlib.markers import TICKDOWN, TICKLEFT, TICKRIGHT, TICKUP
+from matplotlib.ticker import NullLocator
+from PIL import Image
 
 from rgsdist.reporting import style
 from rgsdist.reporting.sections import Figure
 
 DOTS_PER_INCH = 160
+_MINOR: dict[str, Any] = {"ls": "", "ms": 3.5, "mew": 0.6, "color": "black", "zorder": 2.5}
 
 
 class Rendered(NamedTuple):
     png: bytes
     pdf: bytes
+    places: np.ndarray  # (hover points, 2): from the top left, as shares of the width and height
 
 
 def render(figure: Figure) -> Rendered:
     with style.house_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script the font lacks
-        size = style.WIDE_SIZE if figure.wide else style.SIZE
-        canvas = Canvas(size, dpi=DOTS_PER_INCH, layout="constrained")
-        FigureCanvasAgg(canvas)
-        figure.draw(canvas.add_subplot())
+        canvas = Canvas(style.WIDE_SIZE if figure.wide else style.SIZE, dpi=DOTS_PER_INCH)
+        raster, axes = FigureCanvasAgg(canvas), canvas.add_subplot()
+        # Colour bars are placed by the engine that is set when they are added.
+        canvas.set_layout_engine(layout := ConstrainedLayoutEngine())
+        figure.draw(axes)
+        # Left in place, the engine would lay out and draw once more for each format.
+        with _minor_ticks_merged(canvas):
+            layout.execute(canvas)
+        canvas.set_layout_engine(None)
+        raster.draw()
         png, pdf = io.BytesIO(), io.BytesIO()
-        canvas.savefig(png, format="png")
-        canvas.savefig(pdf, format="pdf")
-    return Rendered(png.getvalue(), pdf.getvalue())
+        pixels = Image.fromarray(np.asarray(raster.buffer_rgba())).convert("RGB")
+        pixels.save(png, "png", compress_level=3, dpi=(DOTS_PER_INCH, DOTS_PER_INCH))
+        places = np.empty((0, 2))
+        if figure.hover:
+            to_shares = axes.transData - canvas.transFigure
+            places = to_shares.transform(np.column_stack([figure.hover.x, figure.hover.y]))
+            places[:, 1] = 1 - places[:, 1]
+        canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return Rendered(png.getvalue(), pdf.getvalue(), places)
+
+
+@contextmanager
+def _minor_ticks_merged(canvas: Canvas) -> Iterator[None]:
+    """Take unlabelled minor ticks away, and put them back as one line of markers for each side.
+
+    matplotlib makes five artists for each tick, which takes longer than the rest of a plot.
+    """
+    locators = {}
+    for axis in (axis for axes in canvas.axes for axis in (axes.xaxis, axes.yaxis)):
+        if axis.axes.axison and axis.get_visible():
+            places = list(axis.get_minorticklocs())
+            if places and not any(axis.get_minor_formatter().format_ticks(places)):
+                locators[axis] = axis.get_minor_locator()
+                axis.set_minor_locator(NullLocator())
+    yield
+    for axis, locator in locators.items():
+        axes, is_x = axis.axes, axis is axis.axes.xaxis
+        low, high = sorted(axis.get_view_interval())
+        places = [place for place in locator() if low <= place <= high]
+        tick: Any = axis.majorTicks[0]
+        markers: Any = (TICKUP, TICKDOWN) if is_x else (TICKRIGHT, TICKLEFT)
+        for side, line in enumerate((tick.tick1line, tick.tick2line)):
+            if line.get_visible():
+                along = (places, [side] * len(places))
+                marks = Line2D(*(along if is_x else along[::-1]), marker=markers[side], **_MINOR)
+                marks.set_transform(line.get_transform())
+                axes.add_artist(marks)

@@ -3,7 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, slots=True)
+class Hover:
+    """What the page shows when the pointer is near each of some points of a figure."""
+
+    x: np.ndarray
+    y: np.ndarray
+    texts: Sequence[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +27,7 @@ class Figure:
     caption: str
     draw: Callable[[Axes], object]
     wide: bool = False  # twice the width
+    hover: Hover | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +56,14 @@ class Caution:
     text: str
 
 
-Item = Figure | Table | Code | Caution | str  # a string is a paragraph
+@dataclass(frozen=True, slots=True)
+class Headline:
+    """The few numbers that a reader should see first, each as (title, value, remark)."""
+
+    numbers: Sequence[tuple[str, str, str]]
+
+
+Item = Figure | Table | Code | Caution | Headline | str  # a string is a paragraph
 
 
 @dataclass(frozen=True, slots=True)

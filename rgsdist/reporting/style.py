@@ -9,8 +9,12 @@ from typing import Any
 
 import matplotlib
 import mplhep
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.mathtext import MathTextParser
+from matplotlib.ticker import MaxNLocator, NullLocator
 
 from rgsdist.model.scan import Scan
 
@@ -24,6 +28,9 @@ BACKGROUNDS = tuple(colour for colour in COLOURS if colour != SIGNAL)  # for a s
 TRAINING, HELD_OUT = BACKGROUND, COLOURS[6]
 INK = "#1c2330"  # data points, and the outline of what was chosen
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"  # colour maps
+DENSITY = LinearSegmentedColormap.from_list(
+    "density", ["#f1f7fd", "#9cc6ee", BACKGROUND, "#1a4f86"]
+)
 
 SIZE, WIDE_SIZE = (6.4, 4.8), (12.8, 4.8)  # inches
 _SETTINGS: dict[Any, Any] = {
@@ -37,6 +44,10 @@ _SETTINGS: dict[Any, Any] = {
     "figure.figsize": SIZE,
     "font.family": ["TeX Gyre Heros", "DejaVu Sans"],
     "font.size": 15,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+    "savefig.bbox": "standard",
+    "savefig.dpi": "figure",
     "image.cmap": SEQUENTIAL,
     "legend.fontsize": 12,
     "lines.linewidth": 2,
@@ -87,6 +98,27 @@ def legend_above(axes: Axes, columns: int = 3, **options: Any) -> None:
     )
 
 
+def colour_bar(axes: Axes, drawn: Any, title: str) -> None:
+    """A key to the colours of a mesh or a scatter."""
+    bar = axes.figure.colorbar(drawn, ax=axes, pad=0.015, aspect=24)
+    bar.set_label(title, loc="top")
+    bar.minorticks_off()
+
+
+def is_count(edges: np.ndarray) -> bool:
+    """Whether each bin holds one whole number."""
+    return bool((edges % 1 == 0.5).all() and (np.diff(edges) == 1).all())
+
+
+def whole_ticks(axis: Axis, edges: np.ndarray) -> None:
+    """Leave no tick between whole numbers, if the bins are those of a count."""
+    if is_count(edges):
+        axis.set_major_locator(
+            MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+        )
+        axis.set_minor_locator(NullLocator())
+
+
 def plain(text: str, longest: int = 48) -> str:
     """A name or an expression as matplotlib must be given it to show it as it is."""
     text = " ".join(text.split())
@@ -96,7 +128,7 @@ def plain(text: str, longest: int = 48) -> str:
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
-def label(scan: Scan | None, name: str) -> str:
+def label(scan: Scan | None, name: str, longest: int = 48) -> str:
     """The title of a variable, sample or process: its entry in `[labels]`, or else its name."""
     labels = scan.labels if scan else {}
     titles = {"".join(key.split()): title for key, title in labels.items()}
@@ -106,7 +138,7 @@ def label(scan: Scan | None, name: str) -> str:
     if key.startswith("abs(") and key[4:-1] in titles:
         quantity, bracket, unit = _typeset(titles[key[4:-1]]).partition(" [")
         return f"|{quantity}|{bracket}{unit}"
-    return plain(name)
+    return plain(name, longest)
 
 
 def _typeset(title: str) -> str:

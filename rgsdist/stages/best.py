@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from rgsdist.model.errors import InputError, RgsdistError
+from rgsdist.stages.notebook import Outcomes
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stages.ranking import Ranking
 from rgsdist.stages.result import open as open_result
@@ -43,4 +44,5 @@ def best(out: PathLike, *, top: int = 5, **options: Any) -> list[Outcome]:
         )
     for refusal in refusals:
         logging.getLogger("rgsdist").warning("%s", refusal)
-    return sorted(ranking.outcomes(chosen), key=lambda outcome: -(outcome.train_z or -math.inf))
+    outcomes = ranking.outcomes(chosen)
+    return Outcomes(sorted(outcomes, key=lambda outcome: -(outcome.train_z or -math.inf)))

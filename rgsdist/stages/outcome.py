@@ -9,6 +9,7 @@ import numpy as np
 
 from rgsdist.model.region import Region
 from rgsdist.model.scan import TEST, TRAIN, Scan
+from rgsdist.stages.notebook import outcome_html
 from rgsdist.stats.judge import Judge, Sums
 
 _SHAKY_EVENTS = 5
@@ -53,6 +54,9 @@ class Outcome:
     def __getitem__(self, key: str) -> Any:
         return getattr(self, key)
 
+    def _repr_html_(self) -> str:
+        return outcome_html(self)
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"region": self.region.clauses}
 
@@ -84,7 +88,7 @@ class Assessor:
         totals: np.ndarray,
         shares: np.ndarray,
     ) -> None:
-        self._scan, self._name, self._totals = scan, target[0], totals
+        self._scan, self.signal, self._totals = scan, target[0], totals
         self._rows = {name: row for row, name in enumerate(samples)}
         self.quoted_part = TEST if scan.holds_out else TRAIN
         self.training, self.quoting = (
@@ -126,7 +130,7 @@ class Assessor:
             train_z=self._figure(self.training, self.part_of(sums, TRAIN)),
             uncut_z=self._figure(judge, self.part_of(self._totals, self.quoted_part)),
             metric=judge.objective.metric_name,
-            signal=self._name,
+            signal=self.signal,
             held_out=self._scan.holds_out,
             yields=self._yields(quoted),
             warnings=tuple(self._warnings(quoted)),

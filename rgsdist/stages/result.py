@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rgsdist.model.digits import number
 from rgsdist.model.errors import InputError
 from rgsdist.model.points import CutPoints
 from rgsdist.model.region import Region
 from rgsdist.model.scan import Scan
 from rgsdist.model.selection import selection_text
 from rgsdist.stages.catalog import Record
+from rgsdist.stages.notebook import table_html
 from rgsdist.store.atomic import read_json
 from rgsdist.store.counts import Counts
 from rgsdist.store.folder import PathLike, RunFolder
@@ -37,6 +39,16 @@ class Result:
 
     def __repr__(self) -> str:
         return f"Result({self.__fspath__()!r})"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (name, self.scan.samples[name].role, f"{entries:,.0f}", number(sumw))
+            for name, (sumw, _, entries) in zip(
+                self.samples, self.counts.totals.sum(1), strict=True
+            )
+        ]
+        caption = f"{len(self):,} cut-points on {', '.join(self.points.variables)}, in {self!r}"
+        return table_html(["sample", "role", "entries", "yield before any cut"], rows, caption)
 
     def __len__(self) -> int:
         return self.counts.shape("sumw")[-1]

@@ -31,3 +31,10 @@ def round_edges(
     # Through text, so that an edge is the very double that a user gets by typing it.
     found = np.unique([float(f"{multiple * digit}e{power}") for multiple in multiples])
     return found, found
+
+
+def bin_of(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The bin of each value, for equal bins. The two at the ends also take what lies beyond."""
+    position = (np.clip(values, edges[0], edges[-1]) - edges[0]) / (edges[1] - edges[0])
+    # A value on a round edge belongs above it, however the division rounds.
+    return np.minimum((position + 1e-9).astype(np.intp), len(edges) - 2)

@@ -1,0 +1,209 @@
+"""The search's variables before any cut, and where a region lies among the events."""
+
+import operator
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import ListedColormap, LogNorm
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from rgsdist.model.region import Region
+from rgsdist.reporting import style
+from rgsdist.reporting.sections import Figure, Item, Section
+from rgsdist.stages.distributions import Distributions
+from rgsdist.stats.judge import rivals, targets
+
+MOST_VARIABLES = 18
+_MOST_PROCESSES = 5
+_SIGNAL_SHARES = (0.9, 0.6, 0.3)
+_TINT, _VEIL = "#ffecca", "#ffffff4d"
+
+
+def _sides(data: Distributions, signal: Sequence[str] | None) -> tuple[list[str], dict]:
+    """The signal's samples, and those of each process against it."""
+    target = list(signal or next(iter(targets(data.scan).values())))
+    return target, rivals(data.scan, target)
+
+
+def _name(data: Distributions, samples: Sequence[str], otherwise: str) -> str:
+    names = {data.scan.samples[name].process or name for name in samples}
+    return style.label(data.scan, names.pop(), longest=22) if len(names) == 1 else otherwise
+
+
+def distribution(
+    data: Distributions,
+    variable: str,
+    axes: Axes | None = None,
+    *,
+    signal: Sequence[str] | None = None,
+) -> Axes:
+    """Signal and the stacked background, each scaled to unit area. `signal` names samples."""
+    axes, (target, processes) = style.axes_or_new(axes), _sides(data, signal)
+    yields = {name: data.of(members, variable).clip(0) for name, members in processes.items()}
+    names = sorted(yields, key=lambda name: -yields[name].sum())
+    layers = [(_name(data, processes[name], ""), yields[name]) for name in names]
+    if len(layers) > _MOST_PROCESSES:
+        rest = np.sum([values for _, values in layers[_MOST_PROCESSES - 1 :]], axis=0)
+        layers[_MOST_PROCESSES - 1 :] = [("Other", rest)]
+    edges, total = data.edges[variable], sum(values.sum() for values in yields.values()) or 1
+    tops = np.cumsum([values / total for _, values in layers[::-1]], axis=0)[::-1]
+    for (name, _), top, colour in zip(layers, tops, style.BACKGROUNDS, strict=False):
+        axes.stairs(top, edges, fill=True, color=colour, label=name)
+    shape = data.of(target, variable).clip(0)
+    shape = shape / (shape.sum() or 1)
+    axes.stairs(shape, edges, color=style.SIGNAL, lw=2.4, label=_name(data, target, "Signal"))
+    axes.set(xlabel=style.label(data.scan, variable), ylabel="Share of events")
+    axes.set_xlim(edges[0], edges[-1])
+    if (peak := max(shape.max(), tops.max())) > 0:
+        least = min(values[values > 0].min(initial=peak) for values in (shape, tops[0]))
+        axes.set(ylim=(max(min(least / 2, peak / 100), peak * 1e-5), 2 * peak), yscale="log")
+    style.whole_ticks(axes.xaxis, edges)
+    style.legend_above(axes)
+    return axes
+
+
+def outline(
+    data: Distributions,
+    x: str,
+    y: str,
+    region: Region,
+    axes: Axes | None = None,
+    *,
+    signal: Sequence[str] | None = None,
+) -> Axes:
+    """The shadow of a region on two variables, over the background and the signal's contours."""
+    axes, (target, processes) = style.axes_or_new(axes), _sides(data, signal)
+    others = [name for members in processes.values() for name in members]
+    background, x_edges, y_edges = data.of(others, x, y), data.edges[x], data.edges[y]
+    peak = background.max() if background.max() > 0 else 1.0
+    shades = LogNorm(max(background[background > 0].min(initial=peak / 10), peak * 1e-6) / 2, peak)
+    mesh = axes.pcolormesh(
+        x_edges, y_edges, background.T, norm=shades, cmap=style.DENSITY, rasterized=True
+    )
+    style.colour_bar(axes, mesh, "Background events")
+    _contours(axes, x_edges, y_edges, data.of(target, x, y))
+    xs, ys, inside = shadow(region, x, y, x_edges, y_edges)
+    # A tint under the selected events, and a veil over the others.
+    for cells, colour, layer in (inside, _TINT, 0.5), (~inside, _VEIL, 1.5):
+        shade: dict[str, Any] = {"cmap": ListedColormap([colour]), "zorder": layer}
+        axes.pcolormesh(xs, ys, np.where(cells, 1.0, np.nan).T, rasterized=True, **shade)
+    border = LineCollection(_border(xs, ys, inside), color=style.INK, lw=2.4, capstyle="projecting")
+    axes.add_collection(border, autolim=False)
+    axes.set(xlabel=style.label(data.scan, x), ylabel=style.label(data.scan, y))
+    style.whole_ticks(axes.xaxis, x_edges)
+    style.whole_ticks(axes.yaxis, y_edges)
+    handles = [
+        Patch(color=mesh.cmap(0.6), label=_name(data, others, "Background")),
+        Line2D([], [], color=style.SIGNAL, label=_name(data, target, "Signal")),
+        Patch(facecolor=_TINT, edgecolor=style.INK, lw=2, label="Selected"),
+    ]
+    style.legend_above(axes, handles=handles)
+    return axes
+
+
+def _contours(axes: Axes, x_edges: np.ndarray, y_edges: np.ndarray, signal: np.ndarray) -> None:
+    """Lines around the densest `_SIGNAL_SHARES` of the signal."""
+    density = signal.clip(0)
+    for axis in (0, 1):  # smooth, but not across the few values of a count
+        if density.shape[axis] > 20:
+            density = np.apply_along_axis(_smoothed, axis, density)
+    density = np.pad(density, 1, "edge")
+    falling = np.sort(density, axis=None)[::-1]
+    if falling[0] <= 0:
+        return
+    reached = np.searchsorted(falling.cumsum() / falling.sum(), _SIGNAL_SHARES)
+    centres = [
+        edges[0] + (np.arange(len(edges) + 1) - 0.5) * (edges[1] - edges[0])
+        for edges in (x_edges, y_edges)
+    ]
+    levels = np.unique(0.999 * falling[reached])
+    axes.contour(*centres, density.T, levels, colors=style.SIGNAL, linewidths=1.7)
+    axes.set(xlim=x_edges[[0, -1]], ylim=y_edges[[0, -1]])
+
+
+def _smoothed(row: np.ndarray) -> np.ndarray:
+    return np.convolve(np.pad(row, 2, "symmetric"), [1, 4, 6, 4, 1], "valid")
+
+
+def shadow(
+    region: Region, x: str, y: str, x_edges: np.ndarray, y_edges: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cells between the thresholds on two variables, and which of them the region reaches into."""
+    grid, probes = {}, {}
+    for variable, edges in (x, x_edges), (y, y_edges):
+        cuts = [bound for bound in region.bounds if bound.variable == variable]
+        if style.is_count(edges):  # whole numbers, each in the middle of its own bin
+            grid[variable] = edges
+        else:
+            values = np.clip([bound.value for bound in cuts], edges[0], edges[-1])
+            grid[variable] = np.unique([edges[0], *values, edges[-1]])
+        probes[variable] = (grid[variable][1:] + grid[variable][:-1]) / 2
+    probes[x] = probes[x][:, None]
+    inside = np.ones((len(grid[x]) - 1, len(grid[y]) - 1), bool)
+    for clause in region.clauses:
+        union = np.zeros_like(inside)
+        for step in clause:
+            box = np.ones_like(inside)
+            for variable, comparison, value in step:
+                if variable in probes:
+                    box &= _COMPARE[comparison](probes[variable], value)
+            union |= box
+        inside &= union
+    return grid[x], grid[y], inside
+
+
+_COMPARE = {
+    ">": operator.gt,
+    ">=": operator.ge,
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+}
+
+
+def _border(xs: np.ndarray, ys: np.ndarray, inside: np.ndarray) -> list:
+    upright = [
+        [(xs[i + 1], ys[j]), (xs[i + 1], ys[j + 1])]
+        for i, j in np.argwhere(np.diff(inside, axis=0))
+    ]
+    level = [
+        [(xs[i], ys[j + 1]), (xs[i + 1], ys[j + 1])]
+        for i, j in np.argwhere(np.diff(inside, axis=1))
+    ]
+    return upright + level
+
+
+def outline_figures(
+    data: Distributions, pairs: Sequence[tuple[str, str]], region: Region, signal: Sequence[str]
+) -> list[Figure]:
+    return [
+        Figure(
+            f"outline-{x}-{y}",
+            f"The selection's cuts on {x} and {y}, over the events before any cut. Its other "
+            "cuts are not shown. The contours hold about 30%, 60% and 90% of the signal.",
+            partial(outline, data, x, y, region, signal=signal),
+        )
+        for x, y in pairs
+        if (x, y) in data.yields
+    ]
+
+
+def sections(data: Distributions, order: Sequence[str], signal: Sequence[str]) -> list[Section]:
+    """`order` has the variables to show first."""
+    variables = list(dict.fromkeys([*order, *data.edges]))
+    items: list[Item] = [
+        "All simulated events that pass the preselection, with signal and background each scaled "
+        "to unit area. The end bins hold the overflow, and missing values are left out."
+    ]
+    if len(variables) > MOST_VARIABLES:
+        items.append(f"These are the first {MOST_VARIABLES} of {len(variables)} variables.")
+    items += [
+        Figure(f"input-{name}", name, partial(distribution, data, name, signal=signal))
+        for name in variables[:MOST_VARIABLES]
+    ]
+    return [Section("Input distributions", items)]

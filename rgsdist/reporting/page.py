@@ -1,0 +1,88 @@
+"""Sections to one HTML page, with each figure's files beside it."""
+
+import base64
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from rgsdist.model.digits import number
+from rgsdist.reporting.render import render
+from rgsdist.reporting.sections import Figure, Section
+from rgsdist.store.atomic import replacing
+
+FIGURES = "figures"  # the folder, beside the page
+_NOTHING = "\N{EN DASH}"
+
+
+def write_page(path: Path, title: str, subtitle: str, sections: Sequence[Section]) -> list[Path]:
+    """Write the page and its figures. Returns the files of the figures."""
+    written: list[Path] = []
+    taken: set[str] = set()
+
+    def shown(figure: Figure) -> dict[str, Any]:
+        name, rendered = _unique(figure.name, taken), render(figure)
+        for suffix, content in ("pdf", rendered.pdf), ("png", rendered.png):
+            written.append(path.parent / FIGURES / f"{name}.{suffix}")
+            with replacing(written[-1], durable=False) as file:
+                file.write(content)
+        hover = figure.hover and {
+            "places": np.round(rendered.places, 4).tolist(),
+            "texts": list(figure.hover.texts),
+        }
+        image = base64.b64encode(rendered.png).decode()
+        return {"figure": figure, "file": f"{FIGURES}/{name}", "image": image, "hover": hover}
+
+    anchors: set[str] = set()
+    laid_out = [
+        {
+            "title": section.title,
+            "anchor": _unique(section.title.lower(), anchors),
+            "runs": [
+                (kind.__name__, [shown(i) if isinstance(i, Figure) else i for i in items])
+                for kind, items in groupby(section.items, type)
+            ],
+        }
+        for section in sections
+    ]
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["cell"] = _cell
+    template, css, script = (
+        files("rgsdist.reporting").joinpath("templates", f"page.{suffix}").read_text("utf-8")
+        for suffix in ("html", "css", "js")
+    )
+    page = environment.from_string(template).render(
+        title=title, subtitle=subtitle, sections=laid_out, css=css, script=script
+    )
+    with replacing(path, durable=False) as file:
+        file.write(page.encode(errors="replace"))
+    return written
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float | np.floating):
+        return number(float(value)) if np.isfinite(value) else _NOTHING
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, int | np.integer):
+        return f"{value:,}"
+    return _NOTHING if value is None else str(value)
+
+
+def _unique(name: str, taken: set[str]) -> str:
+    """A safe name for a file that differs from those taken, also on a disk that ignores case."""
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", name)[:80].strip("-") or "figure"
+    free = next(
+        candidate
+        for copy in range(1, len(taken) + 2)
+        if (candidate := f"{stem}-{copy}" if copy > 1 else stem).lower() not in taken
+    )
+    taken.add(free.lower())
+    return free

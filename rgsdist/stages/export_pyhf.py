@@ -1,0 +1,80 @@
+"""A fit model as a pyhf workspace."""
+
+from typing import Any
+
+import numpy as np
+
+from rgsdist.stages.fit_model import FitModel
+from rgsdist.stats.combined import FORMULAS, kappa
+
+_CHANNEL, _PULL = "signal_region", 20.0
+_MODIFIERS = {"poisson": "shapesys", "gaussian": "staterror"}
+
+
+def workspace(model: FitModel, *, by_process: bool) -> tuple[dict[str, Any], float]:
+    """The workspace, with signal plus background as its data, and its expected significance.
+
+    pyhf cannot share a Poisson constraint between samples. So a model that has one gets a single
+    background sample, unless the processes must stay apart, and then takes the Gaussian one.
+    """
+    total, (first, *others) = _normsys("total", model.uncertainty), model.backgrounds
+    apart = by_process or (others and any(process.uncertainty for process in model.backgrounds))
+    if model.variance is not None and not by_process:
+        modifiers = _per_bin(_MODIFIERS[model.constraint], "background_error", [model.variance])
+        backgrounds = [_sample("total_background", model.background, modifiers)]
+        formula = FORMULAS[model.constraint]
+        z = float(formula(model.signal.values[0], model.background[0], model.variance))
+    elif model.constraint == "poisson" and not apart:
+        modifiers = _per_bin("shapesys", "mc_stat", model.mc_variance)
+        modifiers += total + _normsys(first.key, first.uncertainty)
+        backgrounds = [_sample("total_background", model.background, modifiers)]
+        z = model.z("poisson")
+    else:
+        backgrounds = [
+            _sample(
+                process.key,
+                process.values,
+                _per_bin("staterror", "mc_stat", model.mc_stat * process.mc_variances)
+                + total
+                + _normsys(process.key, process.uncertainty),
+            )
+            for process in model.backgrounds
+        ]
+        z = model.z("gaussian")
+    strength = {"name": "mu", "type": "normfactor", "data": None}
+    signal = _sample(model.signal.key, model.signal.values, [strength])
+    return {
+        "channels": [{"name": _CHANNEL, "samples": [signal, *backgrounds]}],
+        "observations": [{"name": _CHANNEL, "data": model.asimov_data.tolist()}],
+        "measurements": [
+            {"name": "rgsdist", "config": {"poi": "mu", "parameters": _ranges(model, backgrounds)}}
+        ],
+        "version": "1.0.0",
+    }, z
+
+
+def _sample(name: str, values: np.ndarray, modifiers: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"name": name, "data": values.tolist(), "modifiers": modifiers}
+
+
+def _per_bin(kind: str, name: str, variances: Any) -> list[dict[str, Any]]:
+    errors = np.sqrt(variances)
+    return [{"name": name, "type": kind, "data": errors.tolist()}] if errors.any() else []
+
+
+def _normsys(key: str, uncertainty: float) -> list[dict[str, Any]]:
+    factors = {"hi": kappa(uncertainty), "lo": 1 / kappa(uncertainty)}
+    return [{"name": f"norm_{key}", "type": "normsys", "data": factors}] if uncertainty else []
+
+
+def _ranges(model: FitModel, backgrounds: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """pyhf's own ranges stop a background-only fit short of a strong signal, which inflates Z."""
+    signal, background = model.signal.values, model.background
+    per_bin = [[1e-10, max(10.0, 2 * ratio)] for ratio in model.asimov_data / background]
+    # Room for an upper limit on a weak signal.
+    noise = np.sqrt(background.sum() + (model.variance or model.mc_variance.sum()))
+    reach = 10 * (1 + noise + model.uncertainty * background.sum()) / signal.sum()
+    ranges = {"mu": [[0.0, max(10.0, float(np.ceil(reach)))]]}
+    for modifier in (modifier for sample in backgrounds for modifier in sample["modifiers"]):
+        ranges[modifier["name"]] = [[-_PULL, _PULL]] if modifier["type"] == "normsys" else per_bin
+    return [{"name": name, "bounds": bounds} for name, bounds in ranges.items()]
