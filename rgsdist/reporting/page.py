@@ -17,6 +17,7 @@ from rgsdist.reporting.sections import Figure, Section
 from rgsdist.store.atomic import replacing
 
 FIGURES = "figures"  # the folder, beside the page
+_SECRETS = re.compile(r"(://)(?:[^\s/\"]*@)?([^\s\"?]*)(\?[^\s\"=]*=[^\s\"]*)?")
 _NOTHING = "\N{EN DASH}"
 
 
@@ -51,7 +52,11 @@ def write_page(path: Path, title: str, subtitle: str, sections: Sequence[Section
         for section in sections
     ]
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_without_secrets,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters["cell"] = _cell
     template, css, script = (
@@ -64,6 +69,13 @@ def write_page(path: Path, title: str, subtitle: str, sections: Sequence[Section
     with replacing(path, durable=False) as file:
         file.write(page.encode(errors="replace"))
     return written
+
+
+def _without_secrets(value: object) -> object:
+    """A report is passed around, so URLs lose their passwords and access tokens."""
+    if type(value) is not str or "://" not in value:  # markup is ours
+        return value
+    return _SECRETS.sub(lambda found: found[1] + found[2] + "?…" * bool(found[3]), value)
 
 
 def _cell(value: object) -> str:

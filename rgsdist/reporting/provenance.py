@@ -23,16 +23,19 @@ def section(record: Record, objective: Objective, counted_by: str | None) -> Sec
             sample.role,
             len(catalog[name]),
             sum(file.entries for file in catalog[name]),
+            sample.xsec,
+            record.sumw(name),
             record.normalisation(name),
             sample.uncertainty or None,
         )
         for name, sample in scan.samples.items()
     ]
-    header = ["sample", "role", "files", "entries", "weights scaled by", "uncertainty"]
+    header = ["sample", "role", "files", "entries", "xsec [pb]", "sumw", "scaled by", "uncertainty"]
     files = [
         (name, file.location.path, file.entries, file.fingerprint)
         for name, group in catalog.items()
         for file in group
+        if not file.skipped
     ]
     listed = "Files"
     if len(files) > _MOST_FILES:
@@ -62,4 +65,7 @@ def section(record: Record, objective: Objective, counted_by: str | None) -> Sec
         Table("Versions", [name for name, _ in versions], [[text for _, text in versions]], ()),
         Code("The scan file, with its paths resolved", tomli_w.dumps(keys)),
     ]
+    if skipped := [(name, *item) for name, own in record.skipped.items() for item in own.items()]:
+        header = ["sample", "file", "reason"]
+        items.insert(1, Table("Files that were skipped", header, skipped, (0, 2), code=[1]))
     return Section("Inputs and versions", items)

@@ -15,7 +15,7 @@ from rgsdist.reporting.page import write_page
 from rgsdist.reporting.sections import Caution, Item, Section
 from rgsdist.reporting.stage_list import STAGES, stage_sections
 from rgsdist.scheduler.execution import Execution, check_execution
-from rgsdist.stages.answer import check_origin, refuse_options, saved_refinement
+from rgsdist.stages.answer import check_origin, refuse_options, saved_refinement, skipped_notes
 from rgsdist.stages.binned import load_binning
 from rgsdist.stages.catalog import Record
 from rgsdist.stages.distributions import distributions, kept_distributions
@@ -120,7 +120,7 @@ class _Content:
         return found
 
     def _skipped(self) -> list[Item]:
-        return []
+        return [*map(Caution, skipped_notes(self._record))] if self._record else []
 
 
 class _ScanContent(_Content):

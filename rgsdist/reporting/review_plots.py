@@ -221,7 +221,8 @@ def section(review: Review, scan: Scan | None) -> Section:
         nominal = replace(review.cut_flow[-1], name="nominal")
         rows = [nominal, *review.variations]
         items.append(tally_table("Yields under weight variations", "variation", rows, symbol))
-    return Section("Your own selection" if typed else "Cut flow and N-1", items)
+    title = f"Cut-{review.origin}" if review.origin.startswith("point") else "Cut flow and N-1"
+    return Section("Your own selection" if typed else title, items)
 
 
 def sections(folder: RunFolder) -> list[Section]:

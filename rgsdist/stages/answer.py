@@ -9,6 +9,7 @@ import numpy as np
 from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.scan import Scan
 from rgsdist.stages.binned import ProcessYields
+from rgsdist.stages.catalog import Record
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stages.refinement import Refinement
 from rgsdist.stats.judge import rivals
@@ -67,3 +68,15 @@ def process_yields(regions: Sequence[Outcome], scan: Scan) -> dict[str, ProcessY
         for name, members in rivals(scan, target).items()
     }
     return {signal: summed("signal", target), **others}
+
+
+def skipped_notes(record: Record) -> list[str]:
+    """A sentence for each sample that left out unreadable files."""
+    notes = []
+    for name, skipped in record.skipped.items():
+        effect = "its yields are too low"
+        if record.scan.samples[name].xsec:
+            effect = "the others were scaled up to its cross-section"
+        total = len(record.catalog[name])
+        notes.append(f"{len(skipped)} of {total} files of {name} could not be read: {effect}.")
+    return notes

@@ -9,7 +9,7 @@ from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.scan import Scan
 from rgsdist.model.selection import numpy_text
 from rgsdist.stages import export_combine, export_pyhf, fit_model
-from rgsdist.stages.answer import check_origin, refuse_options, saved_refinement
+from rgsdist.stages.answer import check_origin, refuse_options, saved_refinement, skipped_notes
 from rgsdist.stages.best import best
 from rgsdist.stages.binned import Binning, load_binning
 from rgsdist.stages.outcome import Outcome
@@ -94,7 +94,7 @@ def export(
         return _write_table(_choose(folder, of, rank, point, options), path)
     if format == "combine":
         _protect(folder, export_combine.shapes_path(path))
-    notes = []
+    notes = skipped_notes(record) if (record := read_record(folder)) else []
     if of is None and rank is None and point is None and folder.result("refine"):
         notes.append("This is the best counted cut-point. For the refined cuts, add --of refine.")
     return _write_fit(_choose(folder, of, rank, point, options), format, path, by_process, notes)

@@ -132,7 +132,7 @@ def review(
     scan, target = one_target(subject.scan, objective, signal)
     more = {k: {"factor": v} if isinstance(v, str) else v for k, v in (variations or {}).items()}
     scan = scan.changed(variations=scan.variations | more)
-    kind = "typed" if origin == "typed" else "found"
+    kind = "point" if point is not None else "typed" if origin == "typed" else "found"
     with open_session(subject.scan, subject.out, execution) as session:
         if isinstance(selection, Outcome):
             text, selection = _readable(selection.region, session), selection.selection

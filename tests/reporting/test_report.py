@@ -10,6 +10,8 @@ from click.testing import CliRunner
 
 import rgsdist
 from rgsdist.cli.main import commands
+from rgsdist.reporting.page import write_page
+from rgsdist.reporting.sections import Caution, Code, Section, Table
 from rgsdist.stages.demo import razor_events
 from tests.support import require, write_tree
 
@@ -160,3 +162,20 @@ _FIND_STAR = """(image) => {
   }
   return [x, y].map((sum) => ((sum / count) * image.width) / width);
 }"""
+
+
+def test_skipped_files_are_shown_and_urls_lose_their_secrets(tmp_path):
+    scan = write_scan(tmp_path, 'grid = { "nb >=" = [9] }')
+    files = "files = ['background.root', 'broken.root']\nskip_unreadable = true"
+    scan.write_text(scan.read_text().replace("files = 'background.root'", files))
+    (tmp_path / "broken.root").write_bytes(b"root" + bytes(100))
+
+    page = rgsdist.report(rgsdist.scan(scan, tmp_path / "out", threads=1)).path.read_text()
+
+    assert "1 of 2 files of" in page.partition("<h2>The scan")[0]
+    assert "broken.root" in page.partition("Files that were skipped")[2].partition("</table>")[0]
+    url = "https://me:hunter2@example.org/a.root?authz=hunter2"
+    items = [Code("scan", f'files = ["{url}"]'), Table("files", ["file"], [[url]]), Caution(url)]
+    write_page(tmp_path / "page.html", "title", "", [Section("Inputs", items)])
+    assert "hunter2" not in (page := (tmp_path / "page.html").read_text())
+    assert page.count("https://example.org/a.root?…") == len(items)
