@@ -7,6 +7,7 @@ from rgsdist.model.version import __version__
 
 # Names load on first use, so that importing the package (and `--help`) costs nothing.
 _HOMES = {
+    "Histograms": "stages.histograms",
     "InputError": "model.errors",
     "Objective": "model.objective",
     "Result": "stages.result",

@@ -31,7 +31,7 @@ class Bin:
     b_floored: float  # behind Z: each process counts as at least zero
     variance: float  # of b, inside Z: MC statistics, or 0 with `mc_stat = false`
     z: float | None  # None if b is not positive: the bin then adds nothing to Z
-    train_effective: float  # effective background events in training
+    train_effective: float | None  # background events in training; None for exact yields
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +40,7 @@ class Attempt:
 
     method: str
     detail: str
+    bins: int
     edges: list[float]
     train_z: float | None
     z: float | None
@@ -79,6 +80,9 @@ class Binning:
     comparison: list[Attempt]
     warnings: list[str]
     curves: dict[str, Any]  # what the plots draw; not printed
+    from_events: bool = True  # and not from the user's histograms
+    reshape_to: str | None = None
+    mapped_edges: list[float] | None = None  # `edges` in the stretched or reshaped score
 
     def __getitem__(self, key: str) -> Any:
         return getattr(self, key)

@@ -1,0 +1,164 @@
+"""The plots and the table of a collapse."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+
+from rgsdist.model.scan import Scan
+from rgsdist.reporting import style
+from rgsdist.reporting.sections import Caution, Code, Figure, Item, Section, Table
+from rgsdist.stages.collapsed import GAUSSIAN_EVENTS, Collapse
+from rgsdist.stages.session import read_record
+from rgsdist.stats.weighting import cell_weights
+from rgsdist.store.folder import RunFolder
+
+_MOST_HIDDEN = 4  # variables that are drawn
+
+
+def _data_name(result: Collapse) -> str:
+    return "data" if result.observed else "toy data"
+
+
+def _points(result: Collapse, axes: Axes, values: np.ndarray, variances: np.ndarray) -> None:
+    centres = np.convolve(result.edges, [0.5, 0.5], "valid")
+    label = _data_name(result)
+    axes.errorbar(
+        centres, values, np.sqrt(variances), fmt="o", ms=4, lw=1, c=style.INK, label=label
+    )
+
+
+def _finish(result: Collapse, scan: Scan | None, axes: Axes, title: str) -> Axes:
+    axes.set(xlabel=style.label(scan, result.keep), ylabel=title)
+    axes.set_xlim(result.edges[0], result.edges[-1])
+    style.legend_above(axes)
+    return axes
+
+
+def density(
+    result: Collapse, role: str, hidden: int = 0, scan: Scan | None = None, axes: Axes | None = None
+) -> Axes:
+    """The `background`, `signal` or `data` over the kept variable and a hidden one."""
+    axes, edges = style.axes_or_new(axes), result.hidden_edges[hidden]
+    cells = np.transpose(result.densities[role][hidden]) / np.diff(edges)[:, None]
+    cells = np.ma.masked_less_equal(cells / np.diff(result.edges), 0)
+    norm = LogNorm(max(cells.min(), cells.max() / 1e7), cells.max()) if cells.count() else None
+    mesh = axes.pcolormesh(result.edges, edges, cells, norm=norm, rasterized=True)
+    name = _data_name(result) if role == "data" else role
+    axes.figure.colorbar(mesh, ax=axes, label=f"Density of {name}")
+    axes.set(xlabel=style.label(scan, result.keep), ylabel=style.label(scan, result.hidden[hidden]))
+    return axes
+
+
+def spectra(
+    result: Collapse, hidden: int = 0, scan: Scan | None = None, axes: Axes | None = None
+) -> Axes:
+    """Signal and background in a hidden variable, over the weights that it alone would give."""
+    axes, edges = style.axes_or_new(axes), result.hidden_edges[hidden]
+    s, b = (np.sum(result.densities[role][hidden], axis=0) for role in ("signal", "background"))
+    axes.stairs(b / np.diff(edges), edges, color=style.BACKGROUND, lw=2, label="background")
+    axes.stairs(s / np.diff(edges), edges, color=style.SIGNAL, lw=2, label="signal")
+    axes.set(yscale="log", ylabel="Events per unit")
+    style.legend_above(axes)
+    panel, used = style.panel_below(axes, 0.7), result.weighting.r if result.weighting else None
+    forms = {"s / b": None, "s / (s + b)": 1.0} | (
+        {f"s / (s + {used:.2g} b)": used} if used else {}
+    )
+    for (name, r), colour in zip(forms.items(), style.COLOURS[3:], strict=False):
+        colour = style.INK if r == used else colour
+        panel.stairs(cell_weights(s, b, r), edges, baseline=None, color=colour, lw=1.5, label=name)
+    panel.set(xlabel=style.label(scan, result.hidden[hidden]), ylabel="Weight", ylim=(0, 1.15))
+    panel.legend(fontsize=10)
+    return axes
+
+
+def projection(result: Collapse, scan: Scan | None = None, axes: Axes | None = None) -> Axes:
+    """The plain sum over the hidden cells."""
+    axes, own = style.axes_or_new(axes), result.poisson
+    background = own.projected_background
+    axes.stairs(background, result.edges, baseline=None, lw=2, label="background")
+    _points(result, axes, np.array(own.data), np.array(own.data))
+    return _finish(result, scan, axes, "Events")
+
+
+def excess(result: Collapse, scan: Scan | None = None, axes: Axes | None = None) -> Axes:
+    """D' - B': each bin's distance from zero has the significance of all its hidden cells."""
+    axes, own = style.axes_or_new(axes), result.poisson
+    axes.axhline(0, color=style.BACKGROUND)
+    _points(result, axes, np.subtract(own.data, own.background), np.array(own.data))
+    return _finish(result, scan, axes, "Data - collapsed background")
+
+
+def weighted(result: Collapse, scan: Scan | None = None, axes: Axes | None = None) -> Axes:
+    """The sum of the events' weights."""
+    axes = style.axes_or_new(axes)
+    if own := result.weighting:
+        both = np.add(own.signal, own.background)
+        axes.stairs(
+            both, result.edges, baseline=None, color=style.SIGNAL, lw=2, label="with signal"
+        )
+        axes.stairs(own.background, result.edges, baseline=None, lw=2, label="background")
+        _points(result, axes, np.array(own.data), np.array(own.variance))
+    return _finish(result, scan, axes, "Weighted events")
+
+
+def effective(result: Collapse, scan: Scan | None = None, axes: Axes | None = None) -> Axes:
+    """The effective number of events in each weighted bin."""
+    axes = style.axes_or_new(axes)
+    if result.weighting:
+        axes.stairs(result.weighting.effective, result.edges, lw=2, label=_data_name(result))
+    axes.axhline(GAUSSIAN_EVENTS, color=style.SIGNAL, ls="--", label="least for Gaussian errors")
+    return _finish(result, scan, axes, "Effective events")
+
+
+def _summary(result: Collapse) -> list[Item]:
+    own, data = result.poisson, _data_name(result)
+    items: list[Item] = [
+        f"The largest deviation of the {data} in a collapsed bin is z = "
+        f"{max(own.z, key=abs):+.2f}. The chance of one as large in any bin is {own.global_p:.2g}."
+    ]
+    if by_weight := result.weighting:
+        items.append(
+            f"Weighting for {result.signal} gives Z = {by_weight.z:.3g} on the {data}, where "
+            f"{by_weight.expected_z:.3g} is expected ({by_weight.projected_expected_z:.3g} without "
+            "weights)."
+        )
+    items += [Code("Inside", result.within)] if result.within else []
+    return [*items, *map(Caution, result.warnings)]
+
+
+def sections(folder: RunFolder) -> list[Section]:
+    if (result := Collapse.load(folder)) is None:
+        return []
+    record = read_record(folder)
+    scan, items = record.scan if record else None, _summary(result)
+    plots = {projection: "The plain projection.", excess: "The Poisson collapse, as D' - B'."}
+    if result.weighting:
+        plots |= {weighted: "Signal weighting.", effective: "The effective events behind it."}
+    for plot, caption in plots.items():
+        items.append(Figure(f"collapse-{plot.__name__}", caption, partial(plot, result, scan)))
+    for hidden, name in enumerate(result.hidden[:_MOST_HIDDEN]):
+        for role in ["background", *["signal"] * bool(result.weighting), "data"]:
+            draw = partial(density, result, role, hidden, scan)
+            caption = f"The {role} over {result.keep} and {name}."
+            items.append(Figure(f"collapse-{role}-{name}", caption, draw))
+        if result.weighting:
+            caption = f"The spectra of {name}, and the weights that it alone would give."
+            draw = partial(spectra, result, hidden, scan)
+            items.append(Figure(f"collapse-spectra-{name}", caption, draw))
+    own = result.poisson
+    columns = {
+        "From": result.edges[:-1],
+        "To": result.edges[1:],
+        "D'": own.data,
+        "b": own.projected_background,
+        "z": own.projected_z,
+        "Cells": own.cells,
+        "T": own.statistic,
+        "B'": own.background,
+        "Collapsed z": own.z,
+    }
+    rows = list(zip(*columns.values(), strict=True))
+    items.append(Table("The plain projection and the Poisson collapse.", list(columns), rows, ()))
+    return [Section(f"Collapse on to {result.keep}", items)]

@@ -1,0 +1,98 @@
+"""What `bin` and `collapse` work on: a scan's events inside a region, or the user's histograms."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rgsdist.model.errors import InputError
+from rgsdist.model.scan import Scan
+from rgsdist.model.scan_file import ScanLike
+from rgsdist.stages.filled import Filled, fill
+from rgsdist.stages.histograms import Histograms, as_filled
+from rgsdist.stages.outcome import Outcome
+from rgsdist.stages.ranking import lumi_factors
+from rgsdist.stages.review import _found
+from rgsdist.stages.session import open_session
+from rgsdist.stages.subject import Subject, one_target, split_options
+from rgsdist.store.folder import PathLike, RunFolder
+from rgsdist.tasks.filling import Layout
+from rgsdist.tasks.recipe import blaming
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    histograms: list[Filled]
+    within: str | None
+    folder: RunFolder | None  # whose lease is held
+
+
+@contextmanager
+def histograms_of_events(
+    source: ScanLike,
+    out: PathLike | None,
+    layout: Layout,
+    options: Mapping[str, Any],
+    *,
+    data: bool = False,
+) -> Iterator[Input]:
+    """`options` may name a region (`selection`, `of`, `point`), and hold `restart`."""
+    objective, execution = split_options(options)
+    subject, restart = Subject.of(source, out), objective.pop("restart", False)
+    region, of, point = (objective.pop(key, None) for key in ("selection", "of", "point"))
+    if sum(choice is not None for choice in (region, of, point)) > 1:
+        raise InputError("give only one of selection, of and point.")
+    if of is not None or point is not None:
+        if subject.out is None:
+            raise InputError("a found region needs its run folder. Name that, or give it with -o.")
+        _, region, objective = _found(subject, of, point, objective)
+    found = isinstance(region, Outcome)
+    factors = _factors(subject.scan, objective)
+    scan, target = one_target(subject.scan, objective, region.signal if found else None)
+    within = region.selection if found else region
+    variables = [axis.variable for axes in layout for axis in axes]
+    for key, text in [("selection", within or "1"), *(("variable", v) for v in variables)]:
+        with blaming(key):
+            scan.expand(text)
+    with open_session(subject.scan, subject.out, execution, restart=restart) as session:
+        filled = fill(session, scan, target, layout, within, data=data)
+        yield Input([_scaled(own, factors) for own in filled], within, session.folder)
+
+
+@contextmanager
+def histograms_of_user(
+    source: Histograms,
+    out: PathLike | None,
+    options: Mapping[str, Any],
+    first_axis: str | None,
+    *,
+    fold: bool,
+) -> Iterator[Input]:
+    objective, _ = split_options(options)
+    needs_events(objective, ["selection", "of", "point", "restart"])
+    filled = as_filled(
+        source, {k: v for k, v in objective.items() if "lumi" not in k}, first_axis, fold=fold
+    )
+    filled = _scaled(filled, _factors(filled.scan, objective))
+    folder = None if out is None else RunFolder(out)
+    with ExitStack() as stack:
+        if folder:
+            stack.enter_context(folder.driving())
+        yield Input([filled], None, folder)
+
+
+def needs_events(options: Mapping[str, Any], keys: Sequence[str]) -> None:
+    for key in keys:
+        if options.get(key) is not None:
+            raise InputError(f"{key}: it needs a scan's events, not histograms. Leave it out.")
+
+
+def _factors(scan: Scan, objective: dict[str, Any]) -> Any:
+    return lumi_factors(scan, objective.pop("lumi", None), objective.pop("lumi_scale", 1))
+
+
+def _scaled(filled: Filled, factors: Any) -> Filled:
+    data = filled.scan.with_role("data")
+    if data and set(data) <= set(filled.sums) and factors[0] != 1:
+        raise InputError("lumi: data cannot be scaled to another luminosity. Add --blind.")
+    return replace(filled, sums={name: sums * factors for name, sums in filled.sums.items()})
