@@ -124,7 +124,9 @@ class Scan(Settings):
             if len({self.samples[name].role for name in names}) > 1:
                 raise ValueError(f"the samples of process {process!r} differ in role. Split it.")
         for role in ("signal", "background"):
-            if not self.with_role(role) and not (role == "signal" and self.objective.signal):
+            # `collapse` needs neither a signal nor a search.
+            excused = role == "signal" and (self.objective.signal or self.search is None)
+            if not self.with_role(role) and not excused:
                 raise ValueError(f'samples: none has role = "{role}". Add one.')
         for name in self.search.points_from if self.search else ():
             if name in self.with_role("data"):

@@ -209,7 +209,7 @@ def _check_shape(filled: Filled, request: _Request) -> None:
         )
     if len(filled.edges) == 2 and not filled.from_events:
         request.changed(slice_by=filled.variables[1])  # refuses what is for one variable
-    if not filled.target[0]:
+    if not filled.target[1]:
         raise InputError("signal: name its histogram, as in --signal higgs.")
     if len(filled.edges[0]) > limits.FINE_BINS + 1:
         raise InputError(

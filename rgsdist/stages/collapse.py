@@ -89,7 +89,9 @@ def collapse(
         opened = histograms_of_user(source, out, options, axis, fold=False)
     else:
         layout = [_axes(keep, [hide] if isinstance(hide, str) else hide)]
-        opened = histograms_of_events(source, out, layout, options, data=not request.blind)
+        opened = histograms_of_events(
+            source, out, layout, options, data=not request.blind, needs_signal=False
+        )
     with opened as given:
         result = _collapse(given, request)
         if given.folder:

@@ -1,8 +1,9 @@
 """Histograms of a scan's samples, filled through the driver and kept in the run folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from rgsdist.model import limits
 from rgsdist.model.errors import InputError
 from rgsdist.model.scan import TEST, TRAIN, Scan
 from rgsdist.stages.session import Session
+from rgsdist.stages.subject import one_target
 from rgsdist.stats.judge import Judge, Sums, rivals
 from rgsdist.stats.round_numbers import round_grid
 from rgsdist.stats.spacing import Axis
@@ -44,11 +46,12 @@ class Filled:
         return TEST if self.scan.holds_out else TRAIN
 
     def part(self, part: int) -> Sums:
-        return lambda samples: np.array([self.sums[name][part] for name in samples])
+        shape = (-1, *(len(own) - 1 for own in self.edges), 3)
+        return lambda samples: np.reshape([self.sums[name][part] for name in samples], shape)
 
     def judge(self, part: int) -> Judge:
         def totals(samples: Sequence[str]) -> np.ndarray:
-            return np.array([self.sums[name][part].reshape(-1, 3).sum(0) for name in samples])
+            return np.reshape([self.sums[n][part].reshape(-1, 3).sum(0) for n in samples], (-1, 3))
 
         shares = {name: float(own[part]) for name, own in self.shares.items()}
         return Judge(self.scan, self.target[1], shares, totals)
@@ -61,6 +64,15 @@ class Filled:
             sums={name: sums.sum(axis=0, keepdims=True) for name, sums in self.sums.items()},
             shares=dict.fromkeys(self.sums, np.ones(1)),
         )
+
+
+def any_target(
+    scan: Scan, objective: Mapping[str, Any], signal: str | None = None
+) -> tuple[Scan, tuple[str, list[str]]]:
+    """`one_target`; for a scan without a signal, a target of no samples."""
+    if scan.with_role("signal") or scan.objective.signal or objective.get("signal"):
+        return one_target(scan, objective, signal)
+    return scan.changed(objective=scan.objective.changed(**objective)), ("", [])
 
 
 def fill(
@@ -176,8 +188,9 @@ class _Passes:
     def _filled(self, layout: Layout) -> Arrays:
         axes = list(chain.from_iterable(layout))
         for size in _WINDOW_ENTRIES * any(axis.spacing != "given" for axis in axes):
-            if scarce := [role for role in self._roles if self._trained(role) < _ENOUGH_EVENTS]:
-                self._take(list(chain.from_iterable(scarce)), size)
+            roles = [role for role in self._roles if self._trained(role) < _ENOUGH_EVENTS]
+            if scarce := list(chain.from_iterable(roles)):
+                self._take(scarce, size)
         settled = (
             axis.settled(*(self._training_values(role, column) for role in self._roles))
             for column, axis in enumerate(axes)

@@ -8,11 +8,11 @@ from typing import Any
 from rgsdist.model.errors import InputError
 from rgsdist.model.scan import Scan
 from rgsdist.model.scan_file import ScanLike
-from rgsdist.stages.filled import Filled, fill
+from rgsdist.stages.filled import Filled, any_target, fill
 from rgsdist.stages.histograms import Histograms, as_filled
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stages.ranking import lumi_factors
-from rgsdist.stages.review import _found
+from rgsdist.stages.review import found_region
 from rgsdist.stages.session import open_session
 from rgsdist.stages.subject import Subject, one_target, split_options
 from rgsdist.store.folder import PathLike, RunFolder
@@ -35,6 +35,7 @@ def histograms_of_events(
     options: Mapping[str, Any],
     *,
     data: bool = False,
+    needs_signal: bool = True,
 ) -> Iterator[Input]:
     """`options` may name a region (`selection`, `of`, `point`), and hold `restart`."""
     objective, execution = split_options(options)
@@ -45,10 +46,11 @@ def histograms_of_events(
     if of is not None or point is not None:
         if subject.out is None:
             raise InputError("a found region needs its run folder. Name that, or give it with -o.")
-        _, region, objective = _found(subject, of, point, objective)
+        _, region, objective = found_region(subject, of, point, objective)
     found = isinstance(region, Outcome)
     factors = _factors(subject.scan, objective)
-    scan, target = one_target(subject.scan, objective, region.signal if found else None)
+    choose = one_target if needs_signal else any_target
+    scan, target = choose(subject.scan, objective, region.signal if found else None)
     within = region.selection if found else region
     variables = [axis.variable for axes in layout for axis in axes]
     for key, text in [("selection", within or "1"), *(("variable", v) for v in variables)]:

@@ -10,10 +10,8 @@ import uproot
 
 from rgsdist.events.source import reading
 from rgsdist.model.errors import InputError, suggestion
-from rgsdist.model.inputs import Location
 from rgsdist.model.scan import Scan
-from rgsdist.stages.filled import Filled, check_cells
-from rgsdist.stages.subject import one_target
+from rgsdist.stages.filled import Filled, any_target, check_cells
 from rgsdist.store.folder import PathLike
 from rgsdist.tasks.recipe import blaming
 
@@ -64,7 +62,7 @@ def _read(reference: str, default: PathLike | None) -> _Contents:
     if not colon and default is None:
         raise InputError('name its file too, as in "file.root:name".')
     path = os.path.expanduser(f"{stem}.root" if colon else default or "")  # noqa: PTH111 (URLs)
-    with reading(Location(path)), uproot.open({path: None}) as file:
+    with reading(path), uproot.open({path: None}) as file:
         known = file.keys(filter_classname=["TH1*", "TH2*", "TH3*"], cycle=False)
         if name.partition(";")[0] not in known:
             raise InputError(f"{path} has no histogram of that name. {suggestion(name, known)}")
@@ -154,10 +152,7 @@ def as_filled(
     if not any(sample["role"] == "background" for sample in samples.values()):
         raise InputError("background: name at least one histogram, as in --background ttbar.")
     first = next(iter(loaded.values()))
-    if not any(sample["role"] == "signal" for sample in samples.values()):
-        samples[""] = {"role": "signal", "files": [""]}
-        loaded[""] = first._replace(sums=np.zeros_like(first.sums), guessed=False)
-    scan, target = one_target(Scan(samples=samples, holdout=0), objective)
+    scan, target = any_target(Scan(samples=samples, holdout=0), objective)
     front = 0 if first_axis is None else _axis_number(first.names, first_axis)
     order = [front, *(n for n in range(len(first.names)) if n != front)]
     sums, warnings = {}, []

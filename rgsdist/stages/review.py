@@ -124,7 +124,7 @@ def review(
         raise InputError("give only one of selection, of and point.")
     origin = "typed" if isinstance(selection, str) else "given"
     if selection is None:
-        origin, selection, objective = _found(subject, of, point, objective)
+        origin, selection, objective = found_region(subject, of, point, objective)
     factors = lumi_factors(
         subject.scan, objective.pop("lumi", None), objective.pop("lumi_scale", 1)
     )
@@ -149,7 +149,7 @@ def review(
     return result
 
 
-def _found(
+def found_region(
     subject: Subject, of: str | None, point: int | None, objective: dict[str, Any]
 ) -> tuple[str, Outcome, dict[str, Any]]:
     """Where a region of the run comes from, that region, and the options that it is judged by."""

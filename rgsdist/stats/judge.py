@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rgsdist.model.errors import InputError
+from rgsdist.model.errors import InputError
 from rgsdist.model.objective import Objective
 from rgsdist.model.scan import Scan
 from rgsdist.stats import significance as z
@@ -51,6 +52,8 @@ Sums = Callable[[Sequence[str]], np.ndarray]
 def targets(scan: Scan) -> dict[str, list[str]]:
     """What is optimised for, each on its own, and the samples that make it up."""
     names = scan.objective.signal or scan.processes("signal")
+    if not names:
+        raise InputError('samples: none has role = "signal". Add one.')
     each = {name: scan.members(name) for name in names}
     if scan.objective.sum_signals:
         return {" + ".join(each): list(dict.fromkeys(m for ms in each.values() for m in ms))}
