@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from rgsdist.model.errors import InputError
-from rgsdist.model.errors import InputError
 from rgsdist.model.objective import Objective
 from rgsdist.model.scan import Scan
 from rgsdist.stats import significance as z
