@@ -17,6 +17,8 @@ _HOMES = {
     "Scan": "model.scan",
     "Search": "model.search",
     "RGS": "stages.original",
+    "OuterHull": "stages.original_helpers",
+    "signalSignificance": "stages.original_helpers",
     "best": "stages.best",
     "bin": "stages.bin",
     "cancel": "stages.cancel",

@@ -1,6 +1,7 @@
 """Cuts as users write them: an expression and a direction."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -75,6 +76,10 @@ class Cut(Settings):
         return split_cut(self.cut)[1]
 
     @property
+    def expression(self) -> str:
+        return split_cut(self.cut)[0]
+
+    @property
     def variable(self) -> str:
         """The expression that thresholds are compared with."""
         expression, direction = split_cut(self.cut)
@@ -94,11 +99,16 @@ class Staircase(Settings):
 
 def read_cut_file(path: Path) -> tuple[list[Cut | Staircase], list[str]]:
     """The cuts in a file of the original RGS, and the variables that have no direction."""
+    return read_cuts(read_text(path).splitlines(), str(path))
+
+
+def read_cuts(lines: Iterable[str], place: str) -> tuple[list[Cut | Staircase], list[str]]:
+    """`read_cut_file` for the lines of one. Errors name `place`."""
     found: list[Cut | Staircase] = []
     uncut: list[str] = []
     steps, inner = 0, list[Cut]()
-    for number, raw in enumerate(read_text(path).splitlines(), start=1):
-        line = raw.partition("#")[0].strip()
+    for number, raw in enumerate(lines, start=1):
+        line = raw.partition("#")[0].partition("//")[0].strip()
         try:
             match line.lower().split():
                 case []:
@@ -106,25 +116,27 @@ def read_cut_file(path: Path) -> tuple[list[Cut | Staircase], list[str]]:
                 case [word, *_] if word[0] in "%/":
                     pass
                 case ["\\staircase" | "\\ladder", count] if not steps and _is_count(count):
-                    steps, inner = int(count), []
+                    steps = int(count)
                 case ["\\end"] if steps and inner:
                     found.append(Staircase(staircase=steps, cuts=tuple(inner)))
-                    steps = 0
+                    steps, inner = 0, []
                 case [word, *_] if word[0] == "\\":
                     raise InputError(
-                        f"{line!r} cannot stand here. A staircase is `\\staircase N` with N from 1 "
-                        f"to {limits.STEPS}, one cut a line, and `\\end`."
+                        f"{line[:60]!r} cannot stand here. A staircase is `\\staircase N` with N "
+                        f"from 1 to {limits.STEPS}, one cut a line, and `\\end`."
                     )
                 case [word] if word[-1] not in "<>=|":
-                    uncut.append(line)
+                    uncut.append(unparse(parse(line)))
                 case _:
                     (inner if steps else found).append(Cut(cut=" ".join(line.split())))
+            if len(found) + len(inner) + len(uncut) > limits.VARIABLES:
+                raise InputError(f"its cuts are past the limit of {limits.VARIABLES}. Use fewer.")
         except InputError as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
+            raise InputError(f"{place}, line {number}: {error}") from None
     if steps:
-        raise InputError(f"{path}: the last staircase is not closed. Add a line `\\end`.")
+        raise InputError(f"{place}: the last staircase is not closed. Add a line `\\end`.")
     if not found:
-        raise InputError(f"{path}: holds no cut. Write one a line, as in `MR >`.")
+        raise InputError(f"{place}: holds no cut. Write one a line, as in `MR >`.")
     return found, uncut
 
 

@@ -53,8 +53,8 @@ def evaluate(
     """
     keys = _Vocabulary(define=dict(define or {}), missing={} if missing is None else missing)
     node = Guards(Definitions(keys.define), keys.missing).expand(expression)
-    location = Location(os.fspath(file), tree)
-    with blaming(location.path), open_source(location) as source:
+    location = Location(os.path.expanduser(file), tree)  # noqa: PTH111 (keeps URLs)
+    with blaming(location.path), open_source(location, node.names()) as source:
         pieces = [Entries(source, 0, 0).column(node)]
         for start, stop in batch_ranges(source.boundaries(node.names()), 0, source.entries):
             pieces.append(Entries(source, start, stop).column(node))

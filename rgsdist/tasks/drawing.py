@@ -59,7 +59,7 @@ class _Drawer:
         for start in range(0, self._points, stride):
             points = np.arange(start, min(start + stride, self._points))
             thresholds = self._steps(cuts, columns, points, steps)
-            kept = _needed(thresholds, bounds)
+            kept = needed_steps(thresholds, bounds)
             rows.append(thresholds.reshape(-1, len(bounds)).compress(kept.ravel(), axis=0))
             sizes.append(np.count_nonzero(kept, axis=1))
         return Clause(tuple(bounds), np.concatenate(rows), np.cumsum(np.concatenate(sizes)))
@@ -122,7 +122,7 @@ class _Drawer:
         return [lower, upper]
 
 
-def _needed(thresholds: np.ndarray, bounds: Sequence[tuple[str, str]]) -> np.ndarray:
+def needed_steps(thresholds: np.ndarray, bounds: Sequence[tuple[str, str]]) -> np.ndarray:
     """Which steps (points, steps) lie inside no other step of their staircase."""
     if thresholds.shape[1] == 1 or thresholds.itemsize > 8:
         return np.ones(thresholds.shape[:2], bool)
