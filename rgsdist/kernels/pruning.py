@@ -15,7 +15,6 @@ from rgsdist.kernels import lanes
 from rgsdist.kernels.jit import helper, kernel
 from rgsdist.kernels.leaves import (
     AHEAD,
-    ALL_SIDES,
     BLOCK,
     CLAUSE_SHIFT,
     END,
@@ -50,33 +49,41 @@ def _bounding_box(
 
 
 @helper
+def _compare_with_box(
+    steps: np.ndarray, thresholds: np.ndarray, box: np.ndarray, verdicts: np.ndarray
+) -> None:
+    """For each step, how many of the box's two corners pass it."""
+    width = thresholds.shape[1]
+    for first in range(0, width, SIDES):
+        lowest, highest = lanes.load(box, first, SIDES), lanes.load(box, width + first, SIDES)
+        for index in range(len(steps) - 1):
+            coming = steps[np.uint64(min(index + AHEAD, len(steps) - 1))]
+            lanes.prefetch(thresholds, (coming & ROW_MASK) * width)
+            wanted = lanes.load(thresholds, (steps[index] & ROW_MASK) * width + first, SIDES)
+            # Adding one to a mask of all the sides carries into the next bit.
+            verdict = (lanes.at_least(lowest, wanted) + 1) >> SIDES
+            verdict += (lanes.at_least(highest, wanted) + 1) >> SIDES
+            verdicts[index] = min(verdict, verdicts[index]) if first else verdict
+
+
+@helper
 def _decide(
-    steps: np.ndarray, thresholds: np.ndarray, box: np.ndarray, kept: np.ndarray, whole: np.ndarray
+    steps: np.ndarray, verdicts: np.ndarray, kept: np.ndarray, whole: np.ndarray
 ) -> tuple[int, int]:
     """Copy undecided steps to `kept`, and points that hold the box to `whole`. Return how many.
 
     Outcomes are as good as random, so this is written as selections, not branches.
     """
-    width = thresholds.shape[1]
     n_kept = n_whole = clause_start = point_start = 0
     clause_holds = point_misses = False
     for index in range(len(steps) - 1):
         step = steps[index]
-        coming = steps[np.uint64(min(index + AHEAD, len(steps) - 1))]
-        lanes.prefetch(thresholds, (coming & ROW_MASK) * width)
-        met = reached = ALL_SIDES
-        first = 0
-        while first < width:  # as a `range`, LLVM unrolls this for widths that hardly occur
-            wanted = lanes.load(thresholds, (step & ROW_MASK) * width + first, SIDES)
-            met &= lanes.at_least(lanes.load(box, first, SIDES), wanted)
-            reached &= lanes.at_least(lanes.load(box, width + first, SIDES), wanted)
-            first += SIDES
         change = step ^ steps[index + 1]
         clause_ends, point_ends = change >> CLAUSE_SHIFT != 0, change >> POINT_SHIFT != 0
 
         kept[np.uint64(n_kept)] = step
-        n_kept += reached == ALL_SIDES
-        clause_holds |= met == ALL_SIDES
+        n_kept += verdicts[index] > 0
+        clause_holds |= verdicts[index] > 1
         point_misses |= clause_ends & (n_kept == clause_start) & (not clause_holds)
         n_kept = lanes.choose(clause_holds, clause_start, n_kept)
         n_kept = lanes.choose(point_misses, point_start, n_kept)
@@ -179,6 +186,7 @@ def count(
     box = np.zeros((2, width), codes.dtype)
     sample = np.zeros((2, _SAMPLE), codes.dtype)
     order = np.empty(events, np.uint32)
+    verdicts = np.empty(len(steps), np.uint8)
     whole = np.empty(len(sums) + 1, np.int64)
     # The lists of the nodes that wait, one after another.
     lists = np.empty(4 * len(steps), np.int64)
@@ -197,7 +205,8 @@ def count(
         _bounding_box(here, start, stop, sides, box)
         # A node that is the last to use its parent's list overwrites it.
         own = last if pending and pending[-1][3] == first else first
-        n_kept, n_whole = _decide(lists[first:last], thresholds, box, lists[own:], whole)
+        _compare_with_box(lists[first:last], thresholds, box, verdicts)
+        n_kept, n_whole = _decide(lists[first:last], verdicts, lists[own:], whole)
         kept = lists[own : own + n_kept + 1]
         if n_whole:
             _add_node(heavy[start:stop], whole[:n_whole], sums)

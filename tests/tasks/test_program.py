@@ -17,7 +17,8 @@ COMPARE = {
     "<=": operator.le,
     "==": operator.eq,
 }
-TYPES = "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float32 float64".split()
+TYPES = ["bool", *(f"{u}int{bits}" for bits in (8, 16, 32, 64) for u in ("", "u"))]
+TYPES += ["float16", "float32", "float64"]
 
 
 def naive(regions, columns, weights):
