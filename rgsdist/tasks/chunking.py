@@ -12,7 +12,7 @@ from rgsdist.tasks.plan import Arrays, Combine, Group, Plan, Task, add, digest
 from rgsdist.tasks.recipe import Recipe
 
 _FILES_PER_CHUNK = 64  # opening a file takes time, however few its events
-_CHUNK_BYTES = 2**28
+_CHUNK_BYTES = 600 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +42,8 @@ class EventChunk:
 
 def default_chunk_events(variables: int, points: int = 0) -> int:
     """Events for one task. Pruning gains from more of them, as far as memory allows."""
-    wanted = min(max(2_000_000, 8 * points), 8_000_000)
-    return min(wanted, 2 * _CHUNK_BYTES // (8 * variables + 32))
+    wanted = min(max(3_000_000, 16 * points), 16_000_000)
+    return min(wanted, _CHUNK_BYTES // (4 * variables + 18))  # bytes that the kernel holds
 
 
 def event_chunks(files: Sequence[InputFile], events: int) -> Iterator[tuple[Segment, ...]]:
