@@ -1,4 +1,4 @@
-"""Print a review."""
+"""Print the results of `review`, `iterate` and `trees`."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -8,8 +8,10 @@ import click
 from rgsdist.cli.tables import number, print_table, with_error
 
 if TYPE_CHECKING:
+    from rgsdist.stages.iterate import Iteration, Step
     from rgsdist.stages.review import Review
-    from rgsdist.stages.tallies import Tally
+    from rgsdist.stages.tallies import Quoted, Tally
+    from rgsdist.stages.trees import Ceiling
 
 _LONGEST_CUT = 60
 
@@ -43,20 +45,21 @@ def print_tallies(first: str, rows: "Sequence[Tally]", symbol: str) -> None:
     )
 
 
-def print_review(review: "Review") -> None:
-    from rgsdist.stats.judge import SYMBOLS
-
-    symbol = SYMBOLS.get(review.metric, "Z")
-    events = "held-out events" if review.held_out else "all events"
-    origin = "the typed selection" if review.origin == "typed" else f"the region of {review.origin}"
-    click.secho(f"Review of {origin} for {review.signal} (metric: {review.metric})\n", bold=True)
-    click.echo(f"  {review.selection}\n")
-    if review.z is None:
-        click.echo(f"  {symbol} cannot be quoted: {review.reason}.")
+def _print_quoted(title: str, quoted: "Quoted") -> None:
+    click.secho(f"{title} for {quoted.signal} (metric: {quoted.metric})\n", bold=True)
+    click.echo(f"  {quoted.selection}\n")
+    if quoted.z is None:
+        click.echo(f"  {quoted.symbol} cannot be quoted: {quoted.reason}.")
     else:
-        click.echo(f"  {symbol} = {with_error(review.z, review.z_error)} on {events}")
-    for warning in review.warnings:
+        click.echo(f"  {quoted.symbol} = {with_error(quoted.z, quoted.z_error)} on {quoted.events}")
+    for warning in quoted.warnings:
         click.secho(f"  Caution: {warning}", fg="yellow")
+
+
+def print_review(review: "Review") -> None:
+    symbol, events = review.symbol, review.events
+    origin = "the typed selection" if review.origin == "typed" else f"the region of {review.origin}"
+    _print_quoted(f"Review of {origin}", review)
     heading(f"Cut flow: yield at the full luminosity (entries), from {events}")
     print_tallies("after", review.cut_flow, symbol)
     heading("N-1: all cuts but one")
@@ -101,3 +104,74 @@ def print_review(review: "Review") -> None:
 
 def _exact(threshold: float | None) -> str:
     return "none" if threshold is None else f"{threshold:.9g}"
+
+
+def _print_steps(title: str, steps: "Sequence[Step]", systematic: float) -> None:
+    heading(title)
+    print_table(
+        [
+            "step",
+            "rank",
+            "cut",
+            "s",
+            "b",
+            "sigma",
+            "training",
+            "gain",
+            "kept",
+            f"Z({systematic:.0%})",
+        ],
+        (
+            [
+                step.iteration or "",
+                step.rank or "",
+                _short(step.cut),
+                number(step.s),
+                number(step.b),
+                with_error(step.sigma, step.sigma_error),
+                number(step.train_sigma),
+                "" if step.gain is None else f"{step.gain:+.3f}",
+                "yes" if step.accepted else "no",
+                number(step.z),
+            ]
+            for step in steps
+        ),
+        left=[2],
+    )
+
+
+def print_iteration(result: "Iteration") -> None:
+    _print_quoted("Iterated cuts", result)
+    click.echo(f"  It stopped because {result.stopped}.")
+    heading("Area Parameter (rank) in each iteration")
+    header, rows = result.area_table()
+    print_table(header, rows)
+    title = f"Cut flow from {result.events}; sigma is {result.optimised}"
+    _print_steps(title, result.steps, result.systematic)
+    if len(result.one_shot) > 1:
+        _print_steps("Baseline: ranked and scanned only once", result.one_shot, result.systematic)
+        baseline = result.one_shot_result
+        figure = with_error(baseline.z, baseline.z_error)
+        click.echo(f"  {baseline.symbol} = {figure} (metric: {baseline.metric})")
+    if result.manual:
+        _print_steps("Baseline: your cuts", result.manual, result.systematic)
+
+
+def print_ceiling(result: "Ceiling") -> None:
+    first = result.classifiers[0]
+    _print_quoted("Best classifier", first)
+    heading("All classifiers, in the order of training")
+    print_table(
+        ["cut", "training", "held-out", "s", "b", "AUC", "KS p, signal", "KS p, background"],
+        (
+            [
+                one.selection,
+                number(one.train_z),
+                with_error(one.z, one.z_error),
+                *map(number, (one.s, one.b, one.auc, one.ks_signal, one.ks_background)),
+            ]
+            for one in result.classifiers
+        ),
+    )
+    if result.comparison:
+        click.echo(f"\n{result.comparison}")

@@ -1,12 +1,14 @@
 """Any selection, taken apart into its cuts and their thresholds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from rgsdist.model import limits
 from rgsdist.model.errors import InputError
 from rgsdist.model.parser import parse
-from rgsdist.model.region import Bound
+from rgsdist.model.region import Bound, Region
+from rgsdist.model.selection import threshold_text
 from rgsdist.model.syntax import Node, unparse
 
 IS_TRUE = "is true"  # the comparison of a condition that has no threshold
@@ -61,6 +63,20 @@ class CutList:
     def movable(self) -> list[int]:
         """The conditions that are a lower or an upper bound."""
         return [index for index, c in enumerate(self.conditions) if c.comparison[0] in "<>"]
+
+
+def plain_text(region: Region, types: Mapping[str, str]) -> str:
+    """A region in the names of its variables, which a scan's definitions and labels go by."""
+
+    def condition(bound: Bound) -> str:
+        variable = unparse(parse(bound.variable), inside=bound.comparison)
+        return f"{variable} {bound.comparison} {threshold_text(bound, types[bound.variable])}"
+
+    cuts = []
+    for clause in filter(all, region.clauses):
+        steps = list(dict.fromkeys(" && ".join(map(condition, step)) for step in sorted(clause)))
+        cuts.append(steps[0] if len(steps) == 1 else f"({' || '.join(steps)})")
+    return " && ".join(cuts) or "1"
 
 
 def _condition(node: Node) -> Bound:

@@ -15,7 +15,6 @@ from rgsdist.reporting.sections import Caution, Code, Figure, Item, Section, Tab
 from rgsdist.stages.review import Review, VariableReview
 from rgsdist.stages.session import read_record
 from rgsdist.stages.tallies import Tally
-from rgsdist.stats.judge import SYMBOLS
 from rgsdist.store.folder import RunFolder
 
 _MOST_PROCESSES = 7  # in a plot; the smaller ones are drawn as one
@@ -71,7 +70,7 @@ def worth(review: Review, scan: Scan | None = None, axes: Axes | None = None) ->
     axes.axvline(0, color=style.INK, linewidth=1)
     name_rows(axes, [style.label(scan, variable.variable) for variable in review.variables])
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_xlabel(f"{SYMBOLS.get(review.metric, 'Z')} lost without the variable")
+    axes.set_xlabel(f"{review.symbol} lost without the variable")
     return axes
 
 
@@ -157,7 +156,7 @@ def threshold_scans(review: Review, variable: str, axes: Axes | None = None) -> 
                 label="training" if first else None,
             )
         axes.plot(one.value, _floats([review.z]), "o", color=style.INK, markersize=5)
-    axes.set_ylabel(SYMBOLS.get(review.metric, "Z"))
+    axes.set_ylabel(review.symbol)
     axes.set_ylim(min(0, review.z or 0), 1.12 * axes.get_ylim()[1])
     if scans:
         axes.legend(fontsize=10, ncols=2, loc="best", borderpad=0.2, columnspacing=1)
@@ -187,8 +186,7 @@ def tally_table(caption: str, first: str, rows: Sequence[Tally], symbol: str) ->
 
 
 def section(review: Review, scan: Scan | None) -> Section:
-    symbol = SYMBOLS.get(review.metric, "Z")
-    events = "held-out events" if review.held_out else "all events"
+    symbol, events = review.symbol, review.events
     typed = review.origin == "typed"
     stem = "review-typed" if typed else "review"
     items: list[Item] = [

@@ -145,7 +145,7 @@ class Assessor:
 
     def _yields(self, quoted: Sums) -> dict[str, SampleYield]:
         judge, yields = self.quoting, {}
-        for name in [*judge.target, *(m for members in judge.rivals.values() for m in members)]:
+        for name in [*judge.target, *judge.rival_samples]:
             sample, own = self._scan.samples[name], judge.yield_of([name], quoted)
             yields[name] = SampleYield(
                 role=sample.role,

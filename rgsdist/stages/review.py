@@ -6,13 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rgsdist.model.cut_list import CutList
+from rgsdist.model.cut_list import CutList, plain_text
 from rgsdist.model.errors import InputError
 from rgsdist.model.points import threshold_array
 from rgsdist.model.region import Region
 from rgsdist.model.scan import TRAIN, Scan
 from rgsdist.model.scan_file import ScanLike
-from rgsdist.model.selection import selection_text
 from rgsdist.model.variation import Variation
 from rgsdist.stages.best import best
 from rgsdist.stages.outcome import Assessor, Outcome
@@ -21,10 +20,10 @@ from rgsdist.stages.ranking import Ranking, lumi_factors
 from rgsdist.stages.refinement import Refinement
 from rgsdist.stages.result import open as open_result
 from rgsdist.stages.session import Session, open_session
-from rgsdist.stages.subject import Subject, one_target, split_options
-from rgsdist.stages.tallies import Saved, Tally, numbers, processes, tallies
+from rgsdist.stages.subject import Subject, one_target, split_options, types_of
+from rgsdist.stages.tallies import Quoted, Saved, Tally, numbers, processes, tallies
 from rgsdist.stats.axes import round_edges
-from rgsdist.stats.judge import rivals, targets
+from rgsdist.stats.judge import rival_samples, targets
 from rgsdist.store.folder import PathLike, RunFolder
 from rgsdist.tasks.recipe import blaming
 from rgsdist.tasks.reviewing import Questions, glimpse_plan, review_plan
@@ -62,21 +61,10 @@ class ThresholdScan(Saved):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Review(Saved):
+class Review(Quoted):
     """All numbers but `train_z` come from held-out events, if `held_out`, or else from all."""
 
-    selection: str
     origin: str  # "best", "refine", "point N", "typed", or "given" for an `Outcome`
-    signal: str
-    metric: str
-    held_out: bool
-    z: float | None
-    z_error: float | None
-    reason: str | None  # why `z` is None
-    s: float
-    b: float
-    train_z: float | None
-    warnings: list[str]
     cut_flow: list[Tally]  # the preselection, and then each cut in turn
     n_minus_one: list[Tally]  # without each cut
     variables: list[VariableReview]  # the most valuable first
@@ -135,7 +123,8 @@ def review(
     kind = "point" if point is not None else "typed" if origin == "typed" else "found"
     with open_session(subject.scan, subject.out, execution) as session:
         if isinstance(selection, Outcome):
-            text, selection = _readable(selection.region, session), selection.selection
+            text = plain_text(selection.region, types_of(selection.region, session.record))
+            selection = selection.selection
         else:
             text = selection
         with blaming("selection"):
@@ -178,12 +167,6 @@ def found_region(
     return "best", best(subject.out, top=1, **objective)[0], objective
 
 
-def _readable(region: Region, session: Session) -> str:
-    """A selection in the search's own variables, whose labels then apply."""
-    types = {bound.variable: "float64" for bound in region.bounds} | session.record.types()
-    return selection_text(region, session.record.scan.changed(define={}), types)
-
-
 class _Reviewer:
     def __init__(
         self,
@@ -196,7 +179,7 @@ class _Reviewer:
         all_events: bool,
     ) -> None:
         self._signal, self._cuts = target[0], cuts
-        samples = [*target[1], *(m for ms in rivals(scan, target[1]).values() for m in ms)]
+        samples = [*target[1], *rival_samples(scan, target[1])]
         self._questions = _questions(session, name, scan, samples, cuts)
         plan = review_plan(name, scan, session.record.catalog, samples, self._questions)
         results = dict(zip(samples, session.run(plan, keep=True), strict=True))
@@ -231,12 +214,11 @@ class _Reviewer:
             self._variable(place, without, outcome.z)
             for place, without in enumerate(self._tallies("without_variable", cuts.variables))
         ]
-        shared = ("signal", "metric", "held_out", "z", "z_error", "reason", "s", "b", "train_z")
+        quoted = Quoted.of(outcome)
+        quoted.warnings.extend(failed)
         return Review(
-            selection=selection,
+            **vars(quoted),
             origin=origin,
-            **{key: outcome[key] for key in shared},
-            warnings=[*outcome.warnings, *failed],
             cut_flow=self._tallies("flow", ["preselection", *cuts.texts]),
             n_minus_one=self._tallies("without_cut", cuts.texts),
             variables=sorted(variables, key=lambda variable: -(variable.worth or 0)),

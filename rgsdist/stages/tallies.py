@@ -1,12 +1,13 @@
 """Yields by process and the figure of merit for a list of regions: the rows of a cut flow."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 
-from rgsdist.stats.judge import Judge, Sums
+from rgsdist.stages.outcome import Outcome
+from rgsdist.stats.judge import SYMBOLS, Judge, Sums
 
 
 class Saved:
@@ -47,6 +48,38 @@ class Tally(Saved):
     z: float | None  # None where b is not positive
     z_error: float | None
     yields: dict[str, ProcessYield]  # the signal, then each background process
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quoted(Saved):
+    """What is quoted about a selection. The keys mean what they do in an `Outcome`."""
+
+    selection: str
+    signal: str
+    metric: str
+    held_out: bool
+    z: float | None
+    z_error: float | None
+    reason: str | None
+    s: float
+    b: float
+    train_z: float | None
+    warnings: list[str]
+
+    @property
+    def symbol(self) -> str:
+        return SYMBOLS.get(self.metric, "Z")
+
+    @property
+    def events(self) -> str:
+        """Which events the numbers come from."""
+        return "held-out events" if self.held_out else "all events"
+
+    @staticmethod
+    def of(outcome: Outcome) -> "Quoted":
+        keys = {field.name: outcome[field.name] for field in fields(Quoted)}
+        keys["warnings"] = list(outcome.warnings)
+        return Quoted(**keys)
 
 
 def numbers(values: Any) -> list[float | None]:

@@ -67,6 +67,10 @@ def rivals(scan: Scan, target: Sequence[str]) -> dict[str, list[str]]:
     return {name: members for name, members in left.items() if members}
 
 
+def rival_samples(scan: Scan, target: Sequence[str]) -> list[str]:
+    return [name for members in rivals(scan, target).values() for name in members]
+
+
 class Judge:
     """Judges regions for one target from one part's sums, of any shape.
 
@@ -79,6 +83,7 @@ class Judge:
     ) -> None:
         self.objective: Objective = scan.objective
         self.target, self.rivals = list(target), rivals(scan, target)
+        self.rival_samples = rival_samples(scan, target)
         self._scan, self._shares = scan, shares
         self._in_cells = self.objective.in_cells and totals(self.target).ndim > 2
         if self.objective.in_cells and not set(target) <= set(scan.with_role("signal")):

@@ -1,0 +1,66 @@
+"""Write classifier scores as event files, with a scan file that `bin` takes as it is."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import uproot
+
+from rgsdist.model.scan import TEST, Scan
+from rgsdist.stages.session import Session
+from rgsdist.store.atomic import writing
+from rgsdist.tasks.plan import Arrays
+
+_FEWEST_ROWS = 1000
+
+
+def written(
+    path: Path, names: Sequence[str], session: Session, sample: str, results: Iterable[Arrays]
+) -> Iterator[Arrays]:
+    """Pass on the results of one sample's scoring tasks, and write their events to `path`."""
+    types = dict.fromkeys(names, "f4") | {"weight": "f8", "held_out": "?", "selected": "?"}
+    factor, assigned, rows = session.record.normalisation(sample), np.zeros(2), np.zeros(2, int)
+    with writing(path), uproot.recreate(path, compression=uproot.ZSTD(1)) as file:
+        tree = file.mktree("events", {name: np.dtype(kind) for name, kind in types.items()})
+
+        def extend(*columns: Any) -> None:
+            if len(columns[-2]):
+                own = zip(types.items(), np.broadcast_arrays(*columns), strict=True)
+                tree.extend({name: values.astype(kind) for (name, kind), values in own})
+
+        for result in results:
+            extend(*result["scores"], result["weights"] * factor, result["parts"] == TEST, True)
+            assigned += result["assigned"]
+            rows += np.bincount(result["parts"], minlength=2)
+            yield result
+        # A `split` takes its shares from the rows, so unselected ones restore those of the scan.
+        shares = session.shares(sample, assigned)
+        total = _FEWEST_ROWS * math.ceil(max(*rows / shares, 1) / _FEWEST_ROWS)
+        missing = np.maximum(np.rint(total * shares).astype(int), 1) - rows
+        extend(*[0] * (len(names) + 1), np.repeat([False, True], missing), False)
+
+
+def scan_text(scan: Scan, samples: Sequence[str]) -> str:
+    """The scan file for `0.root`, `1.root`, ..., which hold these samples."""
+
+    def line(key: str, value: Any) -> str:  # JSON's strings, numbers and lists are also TOML's
+        return f"{key} = {json.dumps(value, ensure_ascii=False)}"
+
+    lines = [
+        "# The scores of `rgsdist trees`, normalised, with the split that they were trained on."
+    ]
+    lines += [line("weight", "weight"), line("selection", "selected"), line("split", "held_out")]
+    lines += [line("lumi", scan.lumi)] if scan.lumi else []
+    for index, name in enumerate(samples):
+        keys = scan.samples[name].model_dump(
+            include={"role", "process", "uncertainty"}, exclude_defaults=True
+        )
+        lines += ["", f"[samples.{json.dumps(name, ensure_ascii=False)}]"]
+        lines += [line(*item) for item in (keys | {"files": [f"{index}.root"]}).items()]
+    objective = scan.objective.model_dump(
+        mode="json", exclude_defaults=True, exclude={"parameters"}
+    )
+    return "\n".join([*lines, "", "[objective]", *(line(*item) for item in objective.items()), ""])

@@ -1,0 +1,43 @@
+"""The report sections of `review`, `iterate` and `trees`, from their saved results."""
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure as Canvas
+from numpy.testing import assert_allclose
+
+import rgsdist
+from rgsdist.reporting import iterate_plots, review_plots, trees_plots
+from rgsdist.reporting.render import render
+from rgsdist.reporting.sections import Figure, Table
+from rgsdist.store.folder import RunFolder
+from tests.stages.gaussian_toy import gaussian_events, gaussian_scan
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    out, scan = tmp_path_factory.mktemp("plots"), gaussian_scan(gaussian_events(2000))
+    rgsdist.scan(scan, out)
+    rgsdist.review(out, "a > 1e9 && test")  # which nothing passes
+    review = rgsdist.review(out, variations={"$up": "1.1"})
+    return RunFolder(out), review, rgsdist.iterate(out), rgsdist.trees(out, threads=1)
+
+
+def test_the_plots_show_the_results_numbers(results):
+    _, review, iteration, ceiling = results
+    axes = review_plots.cut_flow(review, axes=Canvas().add_subplot())
+    assert_allclose(axes.lines[0].get_xdata(), [row.s for row in review.cut_flow])
+    axes = iterate_plots.progress(iteration, Canvas().add_subplot())
+    assert_allclose(axes.lines[0].get_ydata(), [s.sigma for s in iteration.steps if s.accepted])
+    axes = trees_plots.significance(ceiling.classifiers[0], Canvas().add_subplot())
+    assert np.nanmax(axes.lines[1].get_ydata()) == pytest.approx(ceiling.classifiers[0].train_z)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("module", [review_plots, iterate_plots, trees_plots])
+def test_every_figure_draws_and_every_table_is_rectangular(results, module):
+    items = [item for section in module.sections(results[0]) for item in section.items]
+    figures = [item for item in items if isinstance(item, Figure)]
+    assert len(figures) > 3
+    assert all(render(figure).png.startswith(b"\x89PNG") for figure in figures)
+    for table in (item for item in items if isinstance(item, Table)):
+        assert {len(row) for row in table.rows} == {len(table.header)}
