@@ -11,17 +11,18 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.patheffects import TickedStroke
 
 from rgsdist.model.region import Region
 from rgsdist.reporting import style
-from rgsdist.reporting.sections import Figure, Item, Section
+from rgsdist.reporting.sections import Caution, Figure, Item, Section
 from rgsdist.stages.distributions import Distributions
 from rgsdist.stats.judge import rivals, targets
 
 MOST_VARIABLES = 18
 _MOST_PROCESSES = 5
 _SIGNAL_SHARES = (0.9, 0.6, 0.3)
-_TINT, _VEIL = "#ffecca", "#ffffff4d"
+_TINT = "#ffecca"
 
 
 def _sides(data: Distributions, signal: Sequence[str] | None) -> tuple[list[str], dict]:
@@ -32,7 +33,7 @@ def _sides(data: Distributions, signal: Sequence[str] | None) -> tuple[list[str]
 
 def _name(data: Distributions, samples: Sequence[str], otherwise: str) -> str:
     names = {data.scan.samples[name].process or name for name in samples}
-    return style.label(data.scan, names.pop(), longest=22) if len(names) == 1 else otherwise
+    return style.label(data.scan, names.pop(), longest=26) if len(names) == 1 else otherwise
 
 
 def distribution(
@@ -47,21 +48,23 @@ def distribution(
     yields = {name: data.of(members, variable).clip(0) for name, members in processes.items()}
     names = sorted(yields, key=lambda name: -yields[name].sum())
     layers = [(_name(data, processes[name], ""), yields[name]) for name in names]
+    colours = style.background_colours(data.scan, names)
     if len(layers) > _MOST_PROCESSES:
         rest = np.sum([values for _, values in layers[_MOST_PROCESSES - 1 :]], axis=0)
         layers[_MOST_PROCESSES - 1 :] = [("Other", rest)]
     edges, total = data.edges[variable], sum(values.sum() for values in yields.values()) or 1
     tops = np.cumsum([values / total for _, values in layers[::-1]], axis=0)[::-1]
-    for (name, _), top, colour in zip(layers, tops, style.BACKGROUNDS, strict=False):
+    for (name, _), top, colour in zip(layers, tops, colours, strict=False):
         axes.stairs(top, edges, fill=True, color=colour, label=name)
     shape = data.of(target, variable).clip(0)
     shape = shape / (shape.sum() or 1)
     axes.stairs(shape, edges, color=style.SIGNAL, lw=2.4, label=_name(data, target, "Signal"))
     axes.set(xlabel=style.label(data.scan, variable), ylabel="Share of events")
     axes.set_xlim(edges[0], edges[-1])
-    if (peak := max(shape.max(), tops.max())) > 0:
-        least = min(values[values > 0].min(initial=peak) for values in (shape, tops[0]))
-        axes.set(ylim=(max(min(least / 2, peak / 100), peak * 1e-5), 2 * peak), yscale="log")
+    peak = max(shape.max(), tops.max())
+    least = min(values[values > 0].min(initial=peak) for values in (shape, tops[0]))
+    if peak > 30 * least:
+        axes.set(ylim=(max(least / 2, peak * 1e-5), 2 * peak), yscale="log")
     style.whole_ticks(axes.xaxis, edges)
     style.legend_above(axes)
     return axes
@@ -88,12 +91,14 @@ def outline(
     style.colour_bar(axes, mesh, "Background events")
     _contours(axes, x_edges, y_edges, data.of(target, x, y))
     xs, ys, inside = shadow(region, x, y, x_edges, y_edges)
-    # A tint under the selected events, and a veil over the others.
-    for cells, colour, layer in (inside, _TINT, 0.5), (~inside, _VEIL, 1.5):
-        shade: dict[str, Any] = {"cmap": ListedColormap([colour]), "zorder": layer}
-        axes.pcolormesh(xs, ys, np.where(cells, 1.0, np.nan).T, rasterized=True, **shade)
-    border = LineCollection(_border(xs, ys, inside), color=style.INK, lw=2.4, capstyle="projecting")
-    axes.add_collection(border, autolim=False)
+    tint: dict[str, Any] = {"cmap": ListedColormap([_TINT]), "zorder": 0.5}  # under the events
+    axes.pcolormesh(xs, ys, np.where(inside, 1.0, np.nan).T, rasterized=True, **tint)
+    segments = _border(xs, ys, inside)
+    hatching = TickedStroke(spacing=5, angle=-60, length=1.1)
+    for effects, width in ([hatching], 0.7), ([], 2.4):
+        border = LineCollection(segments, color=style.INK, lw=width, capstyle="projecting")
+        border.set_path_effects(effects)
+        axes.add_collection(border, autolim=False)
     axes.set(xlabel=style.label(data.scan, x), ylabel=style.label(data.scan, y))
     style.whole_ticks(axes.xaxis, x_edges)
     style.whole_ticks(axes.yaxis, y_edges)
@@ -167,14 +172,13 @@ _COMPARE = {
 
 
 def _border(xs: np.ndarray, ys: np.ndarray, inside: np.ndarray) -> list:
+    """Segments between cells that pass and cells that fail, each with the failing on its right."""
+    across, up = (np.diff(inside.astype(int), axis=axis) for axis in (0, 1))
     upright = [
-        [(xs[i + 1], ys[j]), (xs[i + 1], ys[j + 1])]
-        for i, j in np.argwhere(np.diff(inside, axis=0))
+        [(xs[i + 1], ys[j]), (xs[i + 1], ys[j + 1])][:: -across[i, j]]
+        for i, j in np.argwhere(across)
     ]
-    level = [
-        [(xs[i], ys[j + 1]), (xs[i + 1], ys[j + 1])]
-        for i, j in np.argwhere(np.diff(inside, axis=1))
-    ]
+    level = [[(xs[i], ys[j + 1]), (xs[i + 1], ys[j + 1])][:: up[i, j]] for i, j in np.argwhere(up)]
     return upright + level
 
 
@@ -184,7 +188,7 @@ def outline_figures(
     return [
         Figure(
             f"outline-{x}-{y}",
-            f"The selection's cuts on {x} and {y}, over the events before any cut. Its other "
+            f"The selection's cuts on {x} and {y}, over the events before any cut. The hatched side fails, and other "
             "cuts are not shown. The contours hold about 30%, 60% and 90% of the signal.",
             partial(outline, data, x, y, region, signal=signal),
         )
@@ -196,6 +200,7 @@ def outline_figures(
 def sections(data: Distributions, order: Sequence[str], signal: Sequence[str]) -> list[Section]:
     """`order` has the variables to show first."""
     variables = list(dict.fromkeys([*order, *data.edges]))
+    empty = [name for name in variables if not data.yields[name,].any()]
     items: list[Item] = [
         "All simulated events that pass the preselection, with signal and background each scaled "
         "to unit area. The end bins hold the overflow, and missing values are left out."
@@ -205,5 +210,7 @@ def sections(data: Distributions, order: Sequence[str], signal: Sequence[str]) -
     items += [
         Figure(f"input-{name}", name, partial(distribution, data, name, signal=signal))
         for name in variables[:MOST_VARIABLES]
+        if name not in empty
     ]
+    items += [Caution(f"No selected event has a value of {name}.") for name in empty]
     return [Section("Input distributions", items)]

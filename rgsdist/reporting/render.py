@@ -40,6 +40,7 @@ def render(figure: Figure) -> Rendered:
         with _minor_ticks_merged(canvas):
             layout.execute(canvas)
         canvas.set_layout_engine(None)
+        _move_powers_to_titles(canvas)
         raster.draw()
         png, pdf = io.BytesIO(), io.BytesIO()
         pixels = Image.fromarray(np.asarray(raster.buffer_rgba())).convert("RGB")
@@ -51,6 +52,16 @@ def render(figure: Figure) -> Rendered:
             places[:, 1] = 1 - places[:, 1]
         canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return Rendered(png.getvalue(), pdf.getvalue(), places)
+
+
+def _move_powers_to_titles(canvas: Canvas) -> None:
+    """An axis's common factor would otherwise be printed over its title, or over the legend."""
+    for axis in (axis for axes in canvas.axes for axis in (axes.xaxis, axes.yaxis)):
+        formatter = axis.get_major_formatter()
+        formatter.set_locs(list(axis.get_majorticklocs()))
+        if (title := axis.get_label_text()) and (factor := formatter.get_offset()):
+            axis.set_label_text(rf"{title}  ($\times10^{{{factor.removeprefix('1e')}}}$)")
+            axis.get_offset_text().set_visible(False)
 
 
 @contextmanager

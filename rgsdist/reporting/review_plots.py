@@ -50,7 +50,7 @@ def cut_flow(review: Review, scan: Scan | None = None, axes: Axes | None = None)
     axes, rows = style.axes_or_new(axes), review.cut_flow
     yields = {name: [row.yields[name].value for row in rows] for name in rows[0].yields}
     curves = {review.signal: _floats(yields[review.signal]), **_backgrounds(review, yields)}
-    colours = (style.SIGNAL, *style.BACKGROUNDS)
+    colours = (style.SIGNAL, *style.background_colours(scan, list(curves)[1:]))
     for (name, values), colour in zip(curves.items(), colours, strict=False):
         shown = np.where(values > 0, values, np.nan)
         axes.plot(shown, range(len(rows)), "o-", color=colour, label=style.label(scan, name))
@@ -81,7 +81,7 @@ def n_minus_one(
     axes, edges = style.axes_or_new(axes), _floats(variable.edges)
     backgrounds, top = _backgrounds(review, variable.yields), np.zeros(len(edges) - 1)
     for (name, values), colour in reversed(
-        list(zip(backgrounds.items(), style.BACKGROUNDS, strict=False))
+        list(zip(backgrounds.items(), style.background_colours(scan, [*backgrounds]), strict=True))
     ):
         below, top = top, top + np.maximum(values, 0)
         axes.stairs(

@@ -41,7 +41,11 @@ def efficiencies(
     axes = style.axes_or_new(axes)
     signal, background = data.efficiencies
     qualified = data.qualified[data.visible]
-    dots: dict[str, Any] = {"s": 11, "linewidths": 0, "rasterized": True}
+    dots: dict[str, Any] = {
+        "s": 11 if len(qualified) > 500 else 28,
+        "linewidths": 0,
+        "rasterized": True,
+    }
     axes.set(xscale="log", xlabel="Background efficiency", ylabel="Signal efficiency")
     if len(rejected := data.visible[~qualified]):
         axes.scatter(

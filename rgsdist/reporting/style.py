@@ -4,6 +4,7 @@ A plot function has the form `def cut_flow(data, axes=None) -> Axes`, and starts
 `axes = axes_or_new(axes)`. Text from a user goes through `label` or `plain`.
 """
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -33,13 +34,14 @@ DENSITY = LinearSegmentedColormap.from_list(
 )
 
 SIZE, WIDE_SIZE = (6.4, 4.8), (12.8, 4.8)  # inches
+_LEGEND_CHARACTERS = 62  # that fit across a figure
 _SETTINGS: dict[Any, Any] = {
     **mplhep.style.CMS,
     "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
     "axes.linewidth": 1.1,
     "axes.titlesize": "medium",
     "axes.titlelocation": "left",
-    "axes.formatter.limits": (-4, 6),
+    "axes.formatter.limits": (-4, 5),
     "axes.formatter.useoffset": False,
     "figure.figsize": SIZE,
     "font.family": ["TeX Gyre Heros", "DejaVu Sans"],
@@ -86,16 +88,38 @@ def panel_below(axes: Axes, height: float = 0.35) -> Axes:
 
 def legend_above(axes: Axes, columns: int = 3, **options: Any) -> None:
     """A legend over the frame, where it cannot hide anything."""
+    handles = options.get("handles") or axes.get_legend_handles_labels()[0]
+    widths = sorted((len(str(handle.get_label())) + 6 for handle in handles), reverse=True)
+    small = len(widths) > 2 * columns or sum(widths[:2]) > _LEGEND_CHARACTERS
+    room = (
+        _LEGEND_CHARACTERS
+        * (1.25 if small else 1)
+        * axes.figure.bbox.width
+        / axes.figure.dpi
+        / SIZE[0]
+    )
+    while columns > 1 and sum(widths[:columns]) > room:
+        columns -= 1
+    # A legend wider than the frame has room only to the left, over the labels of the y axis.
+    wide = sum(widths[:columns]) > 0.75 * room
     axes.legend(
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
+        loc="lower right" if wide else "lower left",
+        bbox_to_anchor=(int(wide), 1),
         ncols=columns,
         borderaxespad=0.1,
         borderpad=0.2,
         columnspacing=1.2,
         handletextpad=0.5,
-        **options,
+        **{"fontsize": 9.5 if small else 12} | options,
     )
+
+
+def background_colours(scan: Scan | None, names: Sequence[str]) -> list[str]:
+    """Colours for the processes of one plot. Each has the same in all, unless there are many."""
+    order = list(dict.fromkeys([*(scan.processes("background") if scan else ()), *names]))
+    if len(order) > len(BACKGROUNDS):
+        order = list(names)
+    return [BACKGROUNDS[order.index(name) % len(BACKGROUNDS)] for name in names]
 
 
 def colour_bar(axes: Axes, drawn: Any, title: str) -> None:
@@ -123,7 +147,8 @@ def plain(text: str, longest: int = 48) -> str:
     """A name or an expression as matplotlib must be given it to show it as it is."""
     text = " ".join(text.split())
     if len(text) > longest:
-        text = text[: longest - 1] + "…"
+        tail = longest // 3  # long names of samples tend to differ at the end
+        text = f"{text[: longest - tail - 1]}…{text[-tail:]}"
     # A legend leaves out labels that start with an underscore.
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
