@@ -12,7 +12,7 @@ from rgsdist.tasks.plan import Arrays, Combine, Group, Plan, Task, add, digest
 from rgsdist.tasks.recipe import Recipe
 
 _FILES_PER_CHUNK = 64  # opening a file takes time, however few its events
-_CHUNK_BYTES = 600 * 2**20
+_CHUNK_BYTES = 500 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
