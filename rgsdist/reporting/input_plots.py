@@ -97,7 +97,7 @@ def outline(
     hatching = TickedStroke(spacing=5, angle=-60, length=1.1)
     for effects, width in ([hatching], 0.7), ([], 2.4):
         border = LineCollection(segments, color=style.INK, lw=width, capstyle="projecting")
-        border.set_path_effects(effects)
+        border.set_path_effects([*effects])
         axes.add_collection(border, autolim=False)
     axes.set(xlabel=style.label(data.scan, x), ylabel=style.label(data.scan, y))
     style.whole_ticks(axes.xaxis, x_edges)
@@ -188,8 +188,9 @@ def outline_figures(
     return [
         Figure(
             f"outline-{x}-{y}",
-            f"The selection's cuts on {x} and {y}, over the events before any cut. The hatched side fails, and other "
-            "cuts are not shown. The contours hold about 30%, 60% and 90% of the signal.",
+            f"The selection's cuts on {x} and {y}, over the events before any cut. The hatched "
+            "side fails, and other cuts are not shown. The contours hold about 30%, 60% and 90% of "
+            "the signal.",
             partial(outline, data, x, y, region, signal=signal),
         )
         for x, y in pairs
