@@ -6,7 +6,7 @@ tree is evaluated and printed, so that a printed selection passes exactly what w
 
 import math
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, NamedTuple
 
@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from rgsdist.model.definitions import Definitions, within_limits
+from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.functions import REDUCTIONS
 from rgsdist.model.syntax import COMPARISONS, Node, call, joined, number
 
@@ -29,6 +30,17 @@ def _by_pattern(value: Any) -> Any:
 
 # One number or a list for every branch, or a table of those by name or pattern.
 Sentinels = Annotated[dict[str, tuple[int | float, ...]], BeforeValidator(_by_pattern)]
+
+
+def matches(key: str, name: str) -> bool:
+    return key == name or fnmatchcase(name, key)
+
+
+def check_sentinels(keys: Iterable[str], branches: Collection[str]) -> None:
+    """Refuse a mistyped key, whose sentinels would otherwise count as numbers."""
+    for key in keys:
+        if not any(matches(key, name) for name in branches):
+            raise InputError(f"missing: no branch matches {key!r}. {suggestion(key, branches)}")
 
 
 def optional_objects(node: Node) -> Iterator[Node]:
@@ -188,7 +200,7 @@ class Guards:
             node = node.operands[0]
         if node.kind == "name":
             for pattern, declared in self._sentinels.items():
-                if pattern == node.value or fnmatchcase(str(node.value), pattern):
+                if matches(pattern, str(node.value)):
                     values += declared
         # A branch of floats holds -99.9 rounded to single precision.
         singles = [float(np.float32(v)) for v in values if isinstance(v, float) and abs(v) < 1e38]

@@ -7,8 +7,9 @@ from pydantic import Field, model_validator
 
 from rgsdist.model.definitions import Definitions
 from rgsdist.model.errors import suggestion
-from rgsdist.model.missing import Guards, Sentinels
+from rgsdist.model.missing import Guards, Sentinels, matches
 from rgsdist.model.objective import Objective
+from rgsdist.model.parser import parse
 from rgsdist.model.precision import Precision, check_precision
 from rgsdist.model.sample import FILE_KEYS, Sample
 from rgsdist.model.search import Search
@@ -53,6 +54,15 @@ class Scan(Settings):
     def expand(self, text: str) -> Node:
         """The tree of an expression, with `[define]` names spelled out and sentinels as NaN."""
         return self.guards.expand(text)
+
+    @cached_property
+    def idle_sentinels(self) -> list[str]:
+        """The keys of `[missing]` that match nothing in the scan's own expressions."""
+        texts = [self.weight, self.selection, self.split, *self.define.values()]
+        texts += [text for own in self.samples.values() for text in (own.weight, own.selection)]
+        texts += self.search.variables if self.search else ()
+        names = {*self.define, *(name for text in {*texts} if text for name in parse(text).names())}
+        return [key for key in self.missing if not any(matches(key, name) for name in names)]
 
     @property
     def holds_out(self) -> bool:

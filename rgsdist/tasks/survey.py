@@ -16,6 +16,7 @@ from rgsdist.events.storage import Unreachable
 from rgsdist.events.trees import open_tree
 from rgsdist.model.errors import InputError, ReadError
 from rgsdist.model.inputs import InputFile, Location
+from rgsdist.model.missing import check_sentinels
 from rgsdist.model.sample import SumOfWeights
 from rgsdist.model.scan import Scan
 from rgsdist.model.syntax import Node, unparse
@@ -35,6 +36,7 @@ class Questions:
     sumw: SumOfWeights | None
     summand: Node | None  # the `branch` of `sumw`
     skip_unreadable: bool
+    idle_sentinels: Sequence[str]
 
     @classmethod
     def of(cls, scan: Scan, name: str) -> "Questions":
@@ -42,7 +44,9 @@ class Questions:
         sumw = sample.sumw if sample and isinstance(sample.sumw, SumOfWeights) else None
         summand = scan.expand(sumw.branch) if sumw and sumw.branch else None
         skips = bool(sample and sample.skip_unreadable)
-        return cls(Recipe.of(scan, name, variables), variables, sumw, summand, skips)
+        return cls(
+            Recipe.of(scan, name, variables), variables, sumw, summand, skips, scan.idle_sentinels
+        )
 
 
 def survey_plan(scan: Scan, stamps: Mapping[str, Mapping[Location, str]]) -> Plan:
@@ -104,6 +108,7 @@ def _described(
     for key, node in recipe.expressions():
         with blaming(f"{key} {unparse(node)[:80]!r}"):
             types[node] = nothing.column(node).dtype.name
+    check_sentinels(questions.idle_sentinels, source.names())
     branches = recipe.branches()
     # A file is in or out as a whole, so any damage must show before the counting starts.
     for start, stop in _steps(source) if questions.skip_unreadable else ():
