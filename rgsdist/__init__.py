@@ -15,6 +15,7 @@ _HOMES = {
     "RunError": "model.errors",
     "Sample": "model.sample",
     "Scan": "model.scan",
+    "Site": "model.site",
     "Search": "model.search",
     "RGS": "stages.original",
     "OuterHull": "stages.original_helpers",

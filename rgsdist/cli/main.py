@@ -1,6 +1,7 @@
 """The `rgsdist` command. Command modules import heavy packages only when they run."""
 
 import logging
+import os
 import signal
 import sys
 from typing import Any
@@ -57,4 +58,9 @@ def main() -> None:
     logger.propagate = False
     # A batch system's SIGTERM should save and clean up, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    commands(prog_name="rgsdist")
+    try:
+        commands(prog_name="rgsdist")
+    except SystemExit as ending:
+        if ending.code == 130:  # all is saved, but Python would wait for the running tasks
+            os._exit(130)
+        raise

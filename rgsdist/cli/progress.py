@@ -24,7 +24,7 @@ def describe(done: int, total: int, rate: float | None, seconds_left: float | No
 class ProgressDisplay:
     def __init__(self) -> None:
         self._bar: Any = None
-        self._printed = time.monotonic()
+        self._began = self._printed = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
@@ -37,22 +37,29 @@ class ProgressDisplay:
     def show(self, progress: Progress) -> None:
         text = describe(progress.done, progress.total, progress.rate, progress.seconds_left)
         finished = progress.done == progress.total
+        if not finished and not progress.slots:
+            text += ", waiting for a worker"
+        if not finished and progress.jobs:
+            text += f"; jobs: {progress.jobs}"
         if finished:
             self.__exit__()
         elif sys.stderr.isatty():
             self._draw(progress, text)
             return
-        due = time.monotonic() - self._printed > _LINE_SECONDS
+        # Lines grow rarer as a run goes on, so that days of them stay readable.
+        now = time.monotonic()
+        due = now - self._printed > min(max(_LINE_SECONDS, (now - self._began) / 20), 300)
         if due or (finished and progress.name == "count"):
             click.echo(f"{progress.name}: {text}", err=True)
-            self._printed = time.monotonic()
+            self._printed = now
 
     def _draw(self, progress: Progress, text: str) -> None:
         from rich import progress as bars
         from rich.console import Console
 
         if self._bar is None:
-            columns = "{task.description}", bars.BarColumn(), "{task.fields[text]}"
+            words = bars.TextColumn("{task.fields[text]}", markup=False)
+            columns = "{task.description}", bars.BarColumn(), words
             self._bar = bars.Progress(*columns, console=Console(stderr=True), transient=True)
             self._bar.add_task(progress.name, text=text, total=progress.total)
             self._bar.start()

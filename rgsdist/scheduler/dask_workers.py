@@ -1,65 +1,233 @@
-"""Run tasks on a dask client."""
+"""Run tasks on a dask client.
 
-import queue
+Each span is tied to the worker that the driver chose, and its result is fetched and released at
+once. So dask never recomputes or retries, and a lost worker costs only what it was running.
+Everything that talks to the scheduler runs in the client's event loop, where it blocks nothing.
+"""
+
+import asyncio
+import itertools
+import logging
+import re
+import time
 import uuid
+from collections.abc import Coroutine, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from distributed import Client, Future, LocalCluster
+import cloudpickle
+import dask
+from distributed import Client, KilledWorker
+from distributed.client import FutureCancelledError
 
-from rgsdist.scheduler.workers import Outcome
-from rgsdist.tasks.plan import Plan, Span, run_tasks
+from rgsdist.model.errors import RunError
+from rgsdist.scheduler import on_worker
+from rgsdist.scheduler.workers import Timed, WorkerLost, Workers
+from rgsdist.tasks.plan import Group, Plan, Span
 
-
-def local_cluster(workers: int) -> LocalCluster:
-    return LocalCluster(
-        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    )
-
-
-class _Opaque:
-    """Keeps dask from searching a value for keys and tasks."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
+_CONNECT_SECONDS = 10
+_SILENCE_SECONDS = 120
 
 
-def _run(shared: _Opaque, job: _Opaque) -> _Opaque:
-    function, combine, arguments = job.value
-    return _Opaque(run_tasks(function, combine, shared.value, arguments))
+@dataclass(eq=False)
+class Member:
+    """A worker that is connected to the scheduler."""
+
+    name: str
+    address: str
+    threads: int
+    born: float | None = None  # when its job began, by our clock; None until it has greeted
+    greeted: float = 0.0
+    # Spans that were sent to it and have not come back, oldest first, with their plans.
+    pending: dict["asyncio.Task[Any]", Plan | None] = field(default_factory=dict)
+    running_when_lost: "list[asyncio.Task[Any]] | None" = None
 
 
-class DaskWorkers:
+class DaskWorkers(Workers):
+    span_seconds = (1.0, 300.0)
+
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._shared: dict[str, Future] = {}
-        self._started: dict[Future, Span] = {}
-        self._ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self.members: dict[str, Member] = {}  # replaced, never changed: other threads read it
+        self._failure: BaseException | None = None
+        self._answered = time.monotonic()
+        self._plan: Plan | None = None
+        self._shared: dict[str, Any] = {}
+        self._demand: Any = None
+        self._tag, self._numbers = uuid.uuid4().hex[:8], itertools.count()
+        self._expected = on_worker.versions()
+        self._watcher = self._spawn(self._watch())
 
-    @property
-    def slots(self) -> int:
-        return sum(self._client.nthreads().values())
+    def close(self) -> None:
+        self._watcher.cancel()
 
-    def start(self, plan: Plan, span: Span) -> None:
-        group = plan.groups[span.group]
-        if group.shared_key not in self._shared:
-            self._shared[group.shared_key] = self._client.scatter(_Opaque(group.shared), hash=False)
-        job = _Opaque((plan.function, plan.combine, [task.argument for task in plan.tasks(span)]))
-        key = f"{plan.name}-{uuid.uuid4().hex}"
-        future = self._client.submit(_run, self._shared[group.shared_key], job, key=key)
-        self._started[future] = span
-        future.add_done_callback(self._ended.put)
+    def offer(self, tasks: int) -> Mapping[str, int]:
+        if self._failure:
+            raise self._failure
+        if self._client.status != "running" or time.monotonic() - self._answered > _SILENCE_SECONDS:
+            raise RunError(
+                "the dask scheduler has gone away. Finished work is kept: run again to resume."
+            )
+        if not tasks:
+            self._plan, self._shared = None, {}
+        threads = {}
+        for worker, member in self.members.items():
+            # A straggler of an earlier pass still holds its thread.
+            stuck = sum(plan is not self._plan for plan in list(member.pending.values()))
+            if member.born is not None and member.threads > stuck:
+                threads[worker] = member.threads - stuck
+        return threads
 
-    def collect(self, timeout: float) -> Outcome | None:
+    def start(self, plan: Plan, span: Span, worker: str) -> Future[Timed]:
+        self._plan = plan
+        return self._spawn(self._run(plan, span, worker))
+
+    def _spawn(self, coroutine: Coroutine) -> Future:
+        loop: Any = self._client.loop
+        return asyncio.run_coroutine_threadsafe(coroutine, loop.asyncio_loop)
+
+    def _key(self, *words: str) -> tuple[str, int]:
+        """Dask's views group tasks by the leading words of a key, which may hold only letters."""
+        name = "_".join(re.sub(r"\W", "_", word) for word in words)
+        return f"{name}-{self._tag}", next(self._numbers)
+
+    async def _run(self, plan: Plan, span: Span, worker: str) -> Timed:
+        if (member := self.members.get(worker)) is None:
+            raise WorkerLost(was_running=False)
+        group, arguments = plan.groups[span.group], [task.argument for task in plan.tasks(span)]
+        job = cloudpickle.dumps((plan.function, plan.combine, arguments))
+        key, shared = self._key(plan.name, group.sample), self._share(plan, group, member)
+        timed: Timed = (await self._call(member, plan, key, on_worker.run_span, shared, job)).value
+        return timed
+
+    def _share(self, plan: Plan, group: Group, member: Member) -> Any:
+        """A group's shared value. The scheduler sends it to one worker, and those to each other."""
+        future = self._shared.pop(group.shared_key, None)
+        if future is None or future.status in ("error", "cancelled"):
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+                future = self._client.submit(
+                    on_worker.unpack,
+                    cloudpickle.dumps(group.shared),
+                    key=self._key(plan.name, "input"),
+                    workers=[member.address],
+                    allow_other_workers=True,
+                    priority=1,
+                )
+        # Plans go through their cut-chunks in order, so only the latest can be needed again.
+        self._shared = dict([*list(self._shared.items())[-1:], (group.shared_key, future)])
+        return future
+
+    async def _call(self, member: Member, plan: Plan | None, key: Any, *call: Any) -> Any:
+        task = asyncio.current_task()
+        assert task
+        member.pending[task] = plan
+        future = self._client.submit(*call, key=key, workers=[member.address])
         try:
-            future = self._ended.get(timeout=timeout)
-        except queue.Empty:
-            return None
-        span = self._started.pop(future)
+            return await future
+        except (KilledWorker, FutureCancelledError):
+            raise WorkerLost(was_running=task in list(member.pending)[: member.threads]) from None
+        except asyncio.CancelledError:
+            if member.running_when_lost is None:
+                raise
+            raise WorkerLost(was_running=task in member.running_when_lost) from None
+        finally:
+            del member.pending[task]
+            future.release()
+
+    async def _watch(self) -> None:
+        """Keep `members` current."""
         try:
-            return span, future.result().value
+            while True:
+                began = time.monotonic()
+                try:
+                    self._update((await self._client.scheduler.identity(n_workers=-1))["workers"])
+                except OSError:
+                    await asyncio.sleep(1)
+                    continue
+                self._answered = time.monotonic()
+                await asyncio.sleep(min(0.2 + 10 * (self._answered - began), 3))
         except Exception as error:
-            return span, error
+            self._failure = error if self._client.status == "running" else None
+        finally:
+            for member in self.members.values():
+                self._drop(member)
 
-    def abandon(self) -> None:
-        self._client.cancel(list(self._started))
-        self._shared, self._started, self._ended = {}, {}, queue.SimpleQueue()
+    def _update(self, workers: dict[str, dict[str, Any]]) -> None:
+        members = {}
+        for address, worker in workers.items():
+            label = f"{worker['name']} at {address}"
+            if (member := self.members.get(label)) is None:
+                member = Member(str(worker["name"]), address, worker["nthreads"])
+                self._spawn(self._greet(label, member))
+            members[label] = member
+        gone = [member for label, member in self.members.items() if label not in members]
+        self.members = members
+        for member in gone:
+            self._drop(member)
+        if not members and (self._demand is None or self._demand.done()):
+            # An adaptive cluster starts no worker until it sees a task.
+            self._demand = self._client.submit(int, key=self._key("wake"))
+
+    def _drop(self, member: Member) -> None:
+        member.running_when_lost = list(member.pending)[: member.threads]
+        for task in member.pending:
+            task.cancel()
+
+    async def _greet(self, label: str, member: Member) -> None:
+        try:
+            found, age = await self._call(member, None, self._key("greet"), on_worker.greet)
+        except WorkerLost:
+            return
+        except Exception as error:
+            self._failure = RunError(
+                f"worker {label} cannot run rgsdist ({type(error).__name__}: {error}). Install "
+                "the same version of it for the scheduler and all workers."
+            )
+            return
+        if differences := [
+            f"{package} {found.get(package)} instead of {version}"
+            for package, version in self._expected.items()
+            if found.get(package) != version
+        ]:
+            self._failure = RunError(
+                f"worker {label} has {', '.join(differences)}, so its results could differ. "
+                "Give the workers the same Python environment as the driver."
+            )
+        else:
+            member.greeted = time.monotonic()
+            member.born = member.greeted - age
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Client]:
+    """A client of somebody else's scheduler. Its TLS keys come from dask's own configuration."""
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise RunError(
+            f"scheduler: cannot connect to {address} ({error}). Check the address, such as "
+            "tcp://host:8786, and that the scheduler runs. For tls://, set the keys under "
+            "distributed.comm.tls in dask's configuration."
+        ) from None
+    with client:
+        yield client
+
+
+@contextmanager
+def dask_logging_to(path: Path | None) -> Iterator[None]:
+    """Dask logs every lost worker as an error. The driver reports what matters in its own words."""
+    handler = logging.FileHandler(path, delay=True) if path else logging.NullHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(name)s %(levelname)s %(message)s"))
+    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "bokeh", "asyncio")]
+    before = [(logger.handlers, logger.propagate) for logger in loggers]
+    for logger in loggers:
+        logger.handlers, logger.propagate = [handler], False
+    try:
+        yield
+    finally:
+        for logger, (handlers, propagate) in zip(loggers, before, strict=True):
+            logger.handlers, logger.propagate = handlers, propagate
+        handler.close()

@@ -1,93 +1,236 @@
 """The one loop that runs every pass."""
 
+import logging
+import queue
 import time
-from collections import deque
+from collections import Counter, defaultdict, deque
+from collections.abc import Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
 
 from rgsdist.model.errors import ReadError, RunError
+from rgsdist.scheduler.backlog import Backlog
 from rgsdist.scheduler.fold import Fold
 from rgsdist.scheduler.progress import Listener, Progress
-from rgsdist.scheduler.workers import Workers
+from rgsdist.scheduler.workers import Timed, WorkerLost, Workers
 from rgsdist.tasks.plan import Span, halves
 
 _COMMIT_SECONDS = 1.0
 _COMMIT_BYTES = 2**28
 _TICK_SECONDS = 0.2
+_RATE_SECONDS = 120.0
+_FIRST_RETRY_SECONDS = 0.2
+_DEATHS_TO_ISOLATE = 2
+_DEATHS_TO_GIVE_UP = 4
+STRAGGLER_SECONDS = 10.0
+_STRAGGLER_FACTOR = 4
+_LISTED_FAILURES = 50
 
 
-class UnreadableFiles(RunError):
+class TasksFailed(RunError):
     """All other tasks of a pass are done."""
 
-    def __init__(self, errors: list[ReadError]) -> None:
-        self.paths = sorted({error.path for error in errors})
-        reasons = list(dict.fromkeys(map(str, errors)))
-        super().__init__("\n".join([*reasons, "The rest is done and kept: run again to finish."]))
+    def __init__(self, failures: list[str], paths: set[str]) -> None:
+        self.paths = sorted(paths)  # of the files that could not be read
+        super().__init__("\n".join([*failures, "The rest is done and kept: run again to finish."]))
 
 
 def drive(fold: Fold, workers: Workers, listener: Listener) -> None:
     """Run the tasks that `fold` lacks. However this ends, finished work is kept."""
+    driver = _Driver(fold, workers, listener)
     try:
-        _Driver(fold, workers, listener).run()
+        driver.run()
     except BaseException:
-        workers.abandon()
+        driver.abandon()
         fold.commit()
         raise
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Attempt:
+    span: Span
+    worker: str
+    future: Future[Timed]
+    began: float
+    alone: bool  # nothing else may run on its worker
 
 
 class _Driver:
     def __init__(self, fold: Fold, workers: Workers, listener: Listener) -> None:
         self._fold, self._workers, self._listener = fold, workers, listener
-        self._waiting = deque(fold.missing())
-        self._running: set[Span] = set()
-        self._failures: list[ReadError] = []
+        self._backlog = Backlog(fold.plan, fold.missing(), workers.span_seconds)
+        self._threads: Mapping[str, int] = {}
+        self._on_worker: dict[str, list[_Attempt]] = defaultdict(list)  # in the order of starting
+        self._copies: Counter[Span] = Counter()  # attempts at each span that is still needed
+        self._ended: queue.SimpleQueue[_Attempt] = queue.SimpleQueue()
+        self._stragglers: list[_Attempt] = []
+        self._suspects: deque[Span] = deque()
+        self._slowest: float | None = None  # seconds for one task
+        self._read_errors: Counter[Span] = Counter()
+        self._lost_with: dict[Span, list[str]] = defaultdict(list)
+        self._failures: dict[str, None] = {}
+        self._unreadable: set[str] = set()
         self._events = sum(task.events for group in fold.plan.groups for task in group.tasks)
-        self._began, self._resumed_at = time.monotonic(), (fold.done, fold.events_done)
+        self._began = time.monotonic()
+        self._history = deque([(self._began, fold.done, fold.events_done)])
+
+    @property
+    def _unfinished(self) -> int:
+        return self._backlog.tasks + len(self._copies) + len(self._suspects)
 
     def run(self) -> None:
-        committed = reported = self._began
-        self._report()
-        while self._waiting or self._running:
-            self._start_tasks()
-            self._take_result()
-            now = time.monotonic()
-            if now - committed > _COMMIT_SECONDS or self._fold.uncommitted_bytes > _COMMIT_BYTES:
-                self._fold.commit()
-                committed = now
-            if now - reported > _TICK_SECONDS and (self._waiting or self._running):
+        committed, ticked = self._began, -_TICK_SECONDS
+        while self._unfinished:
+            if time.monotonic() - ticked >= _TICK_SECONDS:
+                self._stragglers = self._find_stragglers()
+                self._threads = self._workers.offer(self._unfinished + len(self._stragglers))
                 self._report()
-                reported = now
+                ticked = time.monotonic()
+            self._start_tasks()
+            due = time.monotonic() - committed > _COMMIT_SECONDS
+            if due or self._fold.uncommitted_bytes > _COMMIT_BYTES:
+                self._fold.commit()
+                committed = time.monotonic()
+            with suppress(queue.Empty):
+                self._settle(self._ended.get(timeout=_TICK_SECONDS))
+        self._workers.offer(0)
         self._report()
         if self._failures:
-            raise UnreadableFiles(self._failures)
+            raise TasksFailed(list(self._failures), self._unreadable)
+
+    def abandon(self) -> None:
+        for attempts in self._on_worker.values():
+            for attempt in attempts:
+                attempt.future.cancel()
 
     def _start_tasks(self) -> None:
-        window = 2 * max(1, self._workers.slots)
-        while self._waiting and len(self._running) < window:
-            span = self._waiting.popleft()
-            if span.size > 1:
-                self._waiting.extendleft(reversed(halves(span)))
-            else:
-                self._workers.start(self._fold.plan, span)
-                self._running.add(span)
+        slots = sum(self._threads.values())
+        open_workers = [w for w in self._threads if not any(a.alone for a in self._on_worker[w])]
+        if self._suspects and open_workers:
+            # A suspect runs alone, so that its neighbours do not share its fate.
+            worker = min(open_workers, key=lambda worker: len(self._on_worker[worker]))
+            open_workers.remove(worker)
+            if not self._on_worker[worker]:
+                self._start(self._suspects.popleft(), worker, alone=True)
+        # Each thread gets a span, and while there are plenty, a second one to go on with.
+        for depth in (1, 2):
+            for worker in open_workers:
+                while len(self._on_worker[worker]) < depth * self._threads[worker]:
+                    if depth == 2 and self._backlog.tasks <= slots and len(self._threads) > 1:
+                        return
+                    span = self._backlog.take(slots) or self._straggler_for(worker, depth)
+                    if span is None:
+                        break
+                    if self._may_run(span):
+                        self._start(span, worker)
 
-    def _take_result(self) -> None:
-        if (outcome := self._workers.collect(_TICK_SECONDS)) is None:
-            return
-        span, result = outcome
-        self._running.remove(span)
-        if isinstance(result, ReadError):
-            self._failures.append(result)
-        elif isinstance(result, BaseException):
-            raise result
+    def _start(self, span: Span, worker: str, *, alone: bool = False) -> None:
+        future = self._workers.start(self._fold.plan, span, worker)
+        attempt = _Attempt(span, worker, future, time.monotonic(), alone)
+        self._on_worker[worker].append(attempt)
+        self._copies[span] += 1
+        future.add_done_callback(lambda _: self._ended.put(attempt))
+
+    def _may_run(self, span: Span) -> bool:
+        """Set a task aside if its workers keep dying. The cause of a loss may be known late."""
+        deaths = [how for w in self._lost_with.get(span, ()) if (how := self._workers.blame(w))]
+        if len(deaths) < _DEATHS_TO_ISOLATE:
+            return True
+        if span in self._copies:
+            return False
+        if len(deaths) < _DEATHS_TO_GIVE_UP:
+            self._suspects.append(span)
         else:
-            self._fold.add(span, result)
+            self._fail(
+                f"{self._fold.plan.describe(span)}: {len(deaths)} workers ended while running it. "
+                f"The last: {deaths[-1]}\nGive jobs more memory or walltime, or set smaller "
+                "[chunks]."
+            )
+        return False
+
+    def _find_stragglers(self) -> list[_Attempt]:
+        def is_late(attempt: _Attempt) -> bool:
+            expected = self._backlog.expected_seconds(attempt.span) or self._slowest
+            # Until some task has ended, workers may be compiling, and nothing tells what is slow.
+            limit = _STRAGGLER_FACTOR * expected if expected else 6 * STRAGGLER_SECONDS
+            return now - attempt.began > max(STRAGGLER_SECONDS, limit)
+
+        now = time.monotonic()
+        attempts = (attempt for attempts in self._on_worker.values() for attempt in attempts)
+        return [a for a in attempts if self._copies[a.span] == 1 and not a.alone and is_late(a)]
+
+    def _straggler_for(self, worker: str, depth: int) -> Span | None:
+        for attempt in self._stragglers if depth == 1 else ():
+            if attempt.worker != worker and self._copies[attempt.span] == 1:
+                self._stragglers.remove(attempt)
+                return attempt.span
+        return None
+
+    def _settle(self, attempt: _Attempt) -> None:
+        span, neighbours = attempt.span, self._on_worker[attempt.worker]
+        neighbours.remove(attempt)
+        if span not in self._copies:  # its twin was faster
+            return
+        error = attempt.future.exception()
+        if error is None:
+            del self._copies[span]
+            self._accept(span, attempt.future.result())
+            return
+        if not isinstance(error, ReadError | WorkerLost):
+            raise error
+        self._copies[span] -= 1
+        if self._copies[span]:
+            return
+        del self._copies[span]
+        if span.size > 1:  # close in on the task at fault
+            for half in halves(span):
+                self._backlog.put(half)
+        elif isinstance(error, ReadError):
+            self._retry_reading(span, error)
+        else:
+            if error.was_running:
+                self._lost_with[span].append(attempt.worker)
+            self._backlog.put(span)
+
+    def _accept(self, span: Span, timed: Timed) -> None:
+        size = sum(array.nbytes for array in timed.result.values())
+        self._backlog.learn(span, timed.seconds, size)
+        self._slowest = max(self._slowest or 0, timed.seconds / span.size)
+        for damaged in self._fold.add(span, timed.result):
+            self._backlog.put(damaged)
+
+    def _retry_reading(self, span: Span, error: ReadError) -> None:
+        # A short run reports a bad file in seconds. A long one sits out a server's restart.
+        least = 4.0 if "://" in error.path else 1.6
+        longest_delay = max(least, min((time.monotonic() - self._began) / 20, 300))
+        delay = _FIRST_RETRY_SECONDS * 2 ** self._read_errors[span]
+        self._read_errors[span] += 1
+        if delay <= longest_delay:
+            self._backlog.put(span, delay)
+        else:
+            self._unreadable.add(error.path)
+            self._fail(str(error))
+
+    def _fail(self, message: str) -> None:
+        if message not in self._failures and self._backlog.tasks > sum(self._threads.values()):
+            logging.getLogger("rgsdist").warning("%s The rest goes on.", message)
+        self._failures[message] = None
 
     def _report(self) -> None:
-        fold, elapsed = self._fold, max(time.monotonic() - self._began, 1e-9)
-        tasks, events = fold.done - self._resumed_at[0], fold.events_done - self._resumed_at[1]
+        fold, now, history = self._fold, time.monotonic(), self._history
+        if not self._threads and fold.done == history[0][1]:
+            history.clear()  # time in the queue says nothing of the rate
+        history.append((now, fold.done, fold.events_done))
+        # Measure over the latest stretch in which something was finished.
+        while now - history[0][0] > _RATE_SECONDS and history[1][1] < fold.done:
+            history.popleft()
+        elapsed = max(now - history[0][0], 1e-9)
+        tasks, events = fold.done - history[0][1], fold.events_done - history[0][2]
         left = None
-        if events:
+        if events > 0:
             left = elapsed * (self._events - fold.events_done) / events
-        elif tasks:
+        elif tasks > 0:
             left = elapsed * (fold.plan.size - fold.done) / tasks
         self._listener(
             Progress(
@@ -96,8 +239,10 @@ class _Driver:
                 total=fold.plan.size,
                 events_done=fold.events_done,
                 events_total=self._events,
-                rate=events / elapsed,
+                rate=max(events, 0) / elapsed,
                 seconds_left=left,
-                failures=tuple(dict.fromkeys(map(str, self._failures))),
+                failures=tuple(self._failures)[:_LISTED_FAILURES],
+                slots=sum(self._threads.values()),
+                jobs=self._workers.jobs(),
             )
         )

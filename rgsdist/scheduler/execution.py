@@ -1,27 +1,32 @@
 """Choose the workers for a command."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, TypedDict
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from rgsdist.model.errors import InputError
 from rgsdist.scheduler.progress import Listener
 from rgsdist.scheduler.workers import Threads, Workers, available_cores
-from rgsdist.store.folder import PathLike
+from rgsdist.store.folder import PathLike, RunFolder
+
+if TYPE_CHECKING:
+    from rgsdist.model.site import Site
+
+_MOST_THREADS = 4096
 
 
 class Execution(TypedDict, total=False):
     """Keywords of every function that reads events. Results never depend on them.
 
     threads : threads of this process, or workers of a local cluster; all cores by default
-    cluster : "local", or the path of a site file
+    cluster : "local", the path of a site file, or a `Site`
     scheduler : the address of a running dask scheduler
     client : a dask `Client`
     progress : a function that is called with each `Progress`
     """
 
     threads: int | None
-    cluster: PathLike | None
+    cluster: "PathLike | Site | None"
     scheduler: str | None
     client: Any
     progress: Listener | None
@@ -32,25 +37,45 @@ def check_execution(execution: Execution) -> None:
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
     if sum(execution.get(key) is not None for key in ("cluster", "scheduler", "client")) > 1:
         raise InputError("give only one of cluster, scheduler and client.")
-    if (threads := execution.get("threads")) is not None and threads < 1:
-        raise InputError(f"threads: it must be at least 1, not {threads}.")
+    if (threads := execution.get("threads")) is not None and not 1 <= threads <= _MOST_THREADS:
+        raise InputError(
+            f"threads: it must be at least 1 and at most {_MOST_THREADS}, not {threads}."
+        )
+    if getattr(execution.get("client"), "asynchronous", False):
+        raise InputError("client: it is asynchronous. Give an ordinary dask Client.")
+    site_of(execution)
+
+
+def site_of(execution: Execution) -> "Site | None":
+    if (cluster := execution.get("cluster")) is None or cluster == "local":
+        return None
+    from rgsdist.model.site import load_site
+
+    return load_site(cluster)
+
+
+def uses_dask(execution: Execution) -> bool:
+    return any(execution.get(key) is not None for key in ("cluster", "scheduler", "client"))
 
 
 @contextmanager
-def open_workers(execution: Execution) -> Iterator[Workers]:
+def open_workers(execution: Execution, out: RunFolder | None = None) -> Iterator[Workers]:
     threads = execution.get("threads") or available_cores()
-    cluster, client = execution.get("cluster"), execution.get("client")
-    scheduler: Any = execution.get("scheduler")
     with ExitStack() as stack:
-        if cluster is None and scheduler is None and client is None:
-            pool = Threads(threads)
-            stack.callback(pool.close)
-            yield pool
-            return
-        from distributed import Client
+        if not uses_dask(execution):
+            yield stack.enter_context(closing(Threads(threads)))
+        elif execution.get("cluster") is not None:
+            from rgsdist.scheduler.clusters import local_workers, site_workers
 
-        from rgsdist.scheduler.dask_workers import DaskWorkers, local_cluster
+            site = site_of(execution)
+            yield stack.enter_context(
+                site_workers(site, out) if site else local_workers(threads, out)
+            )
+        else:
+            from rgsdist.scheduler.dask_workers import DaskWorkers, connected, dask_logging_to
 
-        if cluster is not None:
-            scheduler = stack.enter_context(local_cluster(threads))
-        yield DaskWorkers(client or stack.enter_context(Client(scheduler, set_as_default=False)))
+            client: Any = execution.get("client")
+            if (address := execution.get("scheduler")) is not None:
+                stack.enter_context(dask_logging_to(None))
+                client = stack.enter_context(connected(address))
+            yield stack.enter_context(closing(DaskWorkers(client)))

@@ -57,31 +57,41 @@ class Fold:
             elif not self._holds(span):
                 yield span
 
-    def add(self, span: Span, result: Arrays) -> None:
-        """Take in a result, unless it has been counted already."""
+    def add(self, span: Span, result: Arrays) -> list[Span]:
+        """Take in a result, unless it has been counted already.
+
+        Gives the finished spans that turned out to be damaged, and so are missing again.
+        """
         if self.covers(span):
-            return
+            return []
         for inner in self._inside(span):
             self._tally(inner, -1)
             self._release(inner)
         self._keep(span, result)
         self._tally(span, +1)
-        self._merge_upwards(span)
+        return self._merge_upwards(span)
 
     def _inside(self, span: Span) -> list[Span]:
         if self._holds(span):
             return [span]
         return [] if span.size == 1 else [s for half in halves(span) for s in self._inside(half)]
 
-    def _merge_upwards(self, span: Span) -> None:
+    def _merge_upwards(self, span: Span) -> list[Span]:
         for parent in reversed(list(self.plan.ancestors(span))):
             left, right = halves(parent)
             if not (self._holds(left) and self._holds(right)):
-                return
-            merged = self.plan.combine(self.read(left), self.read(right))
+                break
+            parts = {half: part for half in (left, right) if (part := self.peek(half)) is not None}
+            if damaged := [half for half in (left, right) if half not in parts]:
+                for half in damaged:
+                    self._tally(half, -1)
+                    self._release(half)
+                return damaged
+            merged = self.plan.combine(parts[left], parts[right])
             self._release(left)
             self._release(right)
             self._keep(parent, merged)
+        return []
 
     def _tally(self, span: Span, sign: int) -> None:
         self.done += sign * span.size
@@ -110,12 +120,15 @@ class Fold:
             self._ledger.remove(entry)
         self._superseded.clear()
 
-    def read(self, span: Span) -> Arrays:
-        """The result of a finished subtree."""
+    def peek(self, span: Span) -> Arrays | None:
+        """The result of a finished subtree; None if its file is damaged."""
         if span in self._fresh:
             return self._fresh[span]
         assert self._ledger
-        if (result := self._ledger.read(self._committed[span])) is None:
+        return self._ledger.read(self._committed[span])
+
+    def read(self, span: Span) -> Arrays:
+        if (result := self.peek(span)) is None:
             raise RunError("some saved work was damaged during the run. Run again to recount it.")
         return result
 

@@ -1,27 +1,58 @@
 """Where tasks run."""
 
 import os
-import queue
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rgsdist.tasks.plan import Arrays, Plan, Span, run_tasks
+from rgsdist.scheduler.progress import Jobs
+from rgsdist.tasks.plan import Arrays, Combine, Plan, Span, run_tasks
 
-Outcome = tuple[Span, Arrays | BaseException]
+if TYPE_CHECKING:
+    from rgsdist.scheduler.board import Board
 
 
-class Workers(Protocol):
-    @property
-    def slots(self) -> int:
-        """How many tasks can run at once just now."""
+class Timed(NamedTuple):
+    result: Arrays
+    seconds: float
 
-    def start(self, plan: Plan, span: Span) -> None: ...
 
-    def collect(self, timeout: float) -> Outcome | None:
-        """What one started span gave, or None if none ends in time."""
+class WorkerLost(Exception):
+    """The worker went away before it had delivered a span."""
 
-    def abandon(self) -> None:
-        """Forget all started spans."""
+    def __init__(self, *, was_running: bool) -> None:
+        self.was_running = was_running  # rather than waiting for a thread
+
+
+def run_timed(
+    function: Callable[[Any, Any], Arrays], combine: Combine, shared: Any, arguments: Sequence[Any]
+) -> Timed:
+    began = time.perf_counter()
+    result = run_tasks(function, combine, shared, arguments)
+    return Timed(result, time.perf_counter() - began)
+
+
+class Workers(ABC):
+    """Named workers. The driver decides which of them runs what."""
+
+    span_seconds: tuple[float, float]  # how much work to send at once: usually, and at most
+    board: "Board | None" = None
+
+    @abstractmethod
+    def offer(self, tasks: int) -> Mapping[str, int]:
+        """Say how many tasks could run. Gives the threads of each worker that takes new work."""
+
+    @abstractmethod
+    def start(self, plan: Plan, span: Span, worker: str) -> Future[Timed]: ...
+
+    def blame(self, worker: str) -> str | None:
+        """How a lost worker ended, if its tasks may have been the cause."""
+        return "it died"
+
+    def jobs(self) -> Jobs | None:
+        return None
 
 
 def available_cores() -> int:
@@ -30,33 +61,22 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
-class Threads:
+class Threads(Workers):
     """Threads of this process. Decompression and the kernels release the interpreter lock."""
 
-    def __init__(self, threads: int) -> None:
-        self.slots = threads
-        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="rgsdist")
-        self._started: dict[Future[Arrays], Span] = {}
-        self._ended: queue.SimpleQueue[Future[Arrays]] = queue.SimpleQueue()
+    span_seconds = (0.1, 0.5)
 
-    def start(self, plan: Plan, span: Span) -> None:
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="rgsdist")
+
+    def offer(self, tasks: int) -> Mapping[str, int]:
+        return {"threads": self._threads}
+
+    def start(self, plan: Plan, span: Span, worker: str) -> Future[Timed]:
         arguments = [task.argument for task in plan.tasks(span)]
         shared = plan.groups[span.group].shared
-        future = self._pool.submit(run_tasks, plan.function, plan.combine, shared, arguments)
-        self._started[future] = span
-        future.add_done_callback(self._ended.put)
-
-    def collect(self, timeout: float) -> Outcome | None:
-        try:
-            future = self._ended.get(timeout=timeout)
-        except queue.Empty:
-            return None
-        return self._started.pop(future), future.exception() or future.result()
-
-    def abandon(self) -> None:
-        for future in self._started:
-            future.cancel()
-        self._started, self._ended = {}, queue.SimpleQueue()
+        return self._pool.submit(run_timed, plan.function, plan.combine, shared, arguments)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -30,7 +30,7 @@ def draw_points(session: Session) -> CutPoints:
     scan, search = session.record.scan, search_of(session.record.scan)
     if search.grid:
         return drawing.grid_points(search)
-    drawn = session.run(seeds.seed_plan(scan, search, session.record.catalog))
+    drawn = session.run(seeds.seed_plan(scan, search, session.record.catalog), keep=True)
     return drawing.random_points(search, [sample["values"] for sample in drawn])
 
 

@@ -4,22 +4,27 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rgsdist.model.errors import InputError, RgsdistError
+from rgsdist.model.errors import InputError, RgsdistError, RunError
 from rgsdist.model.scan import PARTS, Scan
-from rgsdist.scheduler.driver import UnreadableFiles, drive
+from rgsdist.scheduler.driver import TasksFailed, drive
 from rgsdist.scheduler.execution import Execution, check_execution, open_workers
 from rgsdist.scheduler.fold import Fold
 from rgsdist.scheduler.progress import Progress
-from rgsdist.scheduler.workers import Workers
+from rgsdist.scheduler.workers import Threads, Workers
 from rgsdist.stages import catalog
 from rgsdist.stages.catalog import Record
 from rgsdist.store.atomic import read_json, write_json
-from rgsdist.store.folder import PathLike, RunFolder
+from rgsdist.store.folder import PathLike, RunFolder, this_process
 from rgsdist.tasks.plan import Arrays, Plan
+
+
+class Stopped(RunError):
+    """The run was told to stop. That is no failure."""
 
 
 class Session:
@@ -28,10 +33,13 @@ class Session:
     record: Record
 
     def __init__(self, folder: RunFolder | None, execution: Execution, stack: ExitStack) -> None:
-        self.folder = folder
-        self._execution, self._stack = execution, stack
+        self.folder, self.execution = folder, execution
+        self._stack = stack
         self._workers: Workers | None = None
-        self._state: dict[str, Any] = {}
+        self.has_run = False
+        earlier = (read_json(folder.state) if folder else None) or {}
+        # How far the scan itself has come must outlast the passes of other stages.
+        self._state = {key: earlier[key] for key in ("count", "unreadable") if key in earlier}
         self._saved_at = time.monotonic()
 
     def run(self, plan: Plan, *, keep: bool = False) -> Iterator[Arrays]:
@@ -42,16 +50,29 @@ class Session:
         """
         fold = Fold(plan, self.folder.ledger(plan.name) if self.folder else None)
         if fold.done < plan.size:
+            self.has_run = True
             if self._workers is None:
-                self._workers = self._stack.enter_context(open_workers(self._execution))
-            drive(fold, self._workers, self._on_progress)
+                self._workers = self._stack.enter_context(open_workers(self.execution, self.folder))
+            drive(fold, self._workers, partial(self._on_progress, fold))
         if keep:
             fold.commit()
         return fold.results()
 
+    def use_threads(self, threads: int) -> None:
+        """Run later passes on fewer threads, or local workers that have yet to start."""
+        self.execution = self.execution | Execution(threads=threads)
+        if isinstance(self._workers, Threads):
+            self._workers = None
+
     @property
-    def has_run(self) -> bool:
-        return self._workers is not None
+    def unreadable(self) -> list[str]:
+        """The files that made the last run fail."""
+        return list(self._state.get("unreadable", []))
+
+    def restart(self) -> None:
+        if self.folder:
+            self.folder.clear()
+        self._state.pop("count", None)
 
     def shares(self, sample: str, assigned: np.ndarray) -> np.ndarray:
         """The share of a sample in each part, given the sum of its batches' `assigned`."""
@@ -71,20 +92,29 @@ class Session:
         factor = self.record.normalisation(sample)
         return sums * np.array([factor, factor**2, 1.0])
 
-    def _on_progress(self, progress: Progress) -> None:
-        if listener := self._execution.get("progress"):
-            listener(progress)
-        changed = progress.name != self._state.get("name")
-        self._state = asdict(progress)
+    def _on_progress(self, fold: Fold, progress: Progress) -> None:
+        if self._workers and (board := self._workers.board):
+            from rgsdist.stages.provisional import leaders
+
+            board.update(progress, fold, lambda: leaders(self, fold))
+        changed = progress.name != self._state.get("name") or progress.done == progress.total
+        self._state |= asdict(progress)
+        if progress.name == "count":
+            self._state["count"] = progress.total
         if changed or time.monotonic() - self._saved_at > 0.5:
             self.save_state()
+            if self.folder and self.folder.stop.exists() and progress.done < progress.total:
+                raise Stopped("cancelled. Finished work is kept: run again to resume.")
+        if listener := self.execution.get("progress"):
+            listener(progress)
 
     def save_state(self, **keys: Any) -> None:
         """Leave word for `status`. Nothing depends on it, so a full disk is no error here."""
         self._saved_at = time.monotonic()
         if self.folder:
+            state = self._state | keys | {"driver": this_process()}
             with suppress(RgsdistError):
-                write_json(self.folder.state, self._state | keys, durable=False)
+                write_json(self.folder.state, state, durable=False)
 
 
 @contextmanager
@@ -96,10 +126,13 @@ def open_session(
     locations = catalog.locate_files(scan)
     folder = None if out is None else RunFolder(out)
     with ExitStack() as stack:
-        earlier, unreadable = None, []
+        earlier = None
         if folder:
             stack.enter_context(folder.driving())
-            unreadable = (read_json(folder.state) or {}).get("unreadable", [])
+            if folder.jobs.exists():
+                from rgsdist.scheduler.batch.cleanup import cancel_leftovers
+
+                cancel_leftovers(folder)
             if folder.has_work() and not restart and (earlier := read_record(folder)):
                 catalog.refuse_changes(folder.path, catalog.scan_changes(earlier.scan, scan))
         session = Session(folder, execution, stack)
@@ -107,21 +140,25 @@ def open_session(
             found = catalog.survey(scan, locations, earlier.catalog if earlier else {}, session.run)
             session.record = Record(scan, found)
             if folder and earlier:
-                changes = catalog.file_changes(earlier.catalog, found, excused=unreadable)
+                changes = catalog.file_changes(earlier.catalog, found, excused=session.unreadable)
                 catalog.refuse_changes(folder.path, changes)
-            if folder and restart:  # only now that the new scan has proved sound
-                folder.clear()
+            if restart:  # only now that the new scan has proved sound
+                session.restart()
             if folder and session.record != earlier:
                 write_json(folder.record, session.record.to_json())
             yield session
-        except RgsdistError as error:
-            failed = error.paths if isinstance(error, UnreadableFiles) else unreadable
+        except TasksFailed as error:
+            session.save_state(error=str(error), unreadable=error.paths)
+            raise
+        except (Stopped, KeyboardInterrupt, SystemExit):
+            session.save_state()
+            raise
+        except Exception as error:
             if session.has_run:
-                session.save_state(error=str(error), unreadable=failed)
+                session.save_state(error=str(error) or type(error).__name__)
             raise
-        except BaseException:
-            session.save_state(unreadable=unreadable)
-            raise
+        else:
+            session.save_state(ended=True)
 
 
 def read_record(folder: RunFolder) -> Record | None:

@@ -29,10 +29,16 @@ class RunFolder:
         self.work = self.path / "work"
         self.record = self.path / "run.json"  # the scan and the files that the work belongs to
         self.state = self.path / "state.json"
+        self.logs = self.path / "logs"
+        self.jobs = self.path / "jobs.json"  # how to find the workers' jobs, while there are any
+        self.service = self.path / "service"  # what a submitted driver needs
+        self.order = self.service / "order.json"  # its scan and site
+        self.submitted = self.service / "job.json"  # how to find its job, until it ends the run
+        self.stop = self.path / "stop"  # asks the driver to stop, from any host
         self._lock = self.path / "driver.lock"
 
     def require_run(self) -> None:
-        if not any(path.exists() for path in (self.record, self.state, self.counts)):
+        if not any(path.exists() for path in (self.record, self.state, self.counts, self.service)):
             raise InputError(
                 f"{self.path}: holds no run. Name the folder that `rgsdist run -o` was given."
             )
@@ -80,6 +86,7 @@ class RunFolder:
                     "with `rgsdist status`, or choose another folder."
                 ) from None
         try:
+            self.stop.unlink(missing_ok=True)
             for draft in self.work.glob("*/.*.partial"):
                 draft.unlink()
             yield
@@ -100,7 +107,16 @@ class RunFolder:
             if owner.hostname == socket.gethostname()
             else age < LEASE_SECONDS
         )
-        return f"process {owner.pid} on {owner.hostname}" if alive else None
+        return _process(owner.pid, owner.hostname) if alive else None
+
+
+def this_process() -> str:
+    """What `RunFolder.driver` would call us."""
+    return _process(os.getpid(), socket.gethostname())
+
+
+def _process(pid: int, host: str) -> str:
+    return f"process {pid} on {host}"
 
 
 def _is_running(pid: int) -> bool:

@@ -7,6 +7,8 @@ carries a CRC-32.
 
 import re
 import zipfile
+import zlib
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +34,14 @@ class Ledger:
         matches = (_NAME.fullmatch(path.name) for path in self._folder.glob("*.npz"))
         return [Entry(int(m[1]), int(m[2]), int(m[3]), m[4]) for m in matches if m]
 
+    def tasks(self) -> int:
+        """How many tasks the entries hold. After a crash they may overlap."""
+        count, reached = 0, dict[int, int]()
+        for group, start, stop, _ in sorted(self.entries()):
+            count += max(0, stop - max(start, reached.get(group, 0)))
+            reached[group] = max(stop, reached.get(group, 0))
+        return count
+
     def write(self, entry: Entry, arrays: dict[str, np.ndarray]) -> None:
         with replacing(self._path(entry)) as file:
             np.savez(file, allow_pickle=False, **arrays)
@@ -40,13 +50,12 @@ class Ledger:
         """None if the entry is gone or damaged."""
         try:
             with zipfile.ZipFile(self._path(entry)) as archive:
-                if archive.testzip() is not None:
-                    return None
+                # Reading a member to its end checks its CRC, before NumPy trusts its header.
                 return {
-                    name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+                    name.removesuffix(".npy"): np.lib.format.read_array(BytesIO(archive.read(name)))
                     for name in archive.namelist()
                 } or None
-        except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
+        except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
             return None
 
     def remove(self, entry: Entry) -> None:

@@ -99,6 +99,15 @@ class Plan:
     def key(self, span: Span) -> str:
         return self.groups[span.group].key(span.start, span.stop)
 
+    def describe(self, span: Span) -> str:
+        """Names the first task of a span to the user."""
+        group = self.groups[span.group]
+        argument = group.tasks[span.start].argument
+        paths = [segment.file.location.path for segment in getattr(argument, "segments", ())]
+        more = f" and {len(paths) - 1} more files" if len(paths) > 1 else ""
+        files = f" ({paths[0]}{more})" if paths else ""
+        return f"{self.name} task {span.start} of sample {group.sample!r}{files}"
+
     def ancestors(self, span: Span) -> Iterator[Span]:
         """The subtrees that hold `span`, from the whole group down to its parent."""
         node = self.whole(span.group)

@@ -1,0 +1,99 @@
+"""`rgsdist submit`."""
+
+import os
+import shlex
+import sys
+from dataclasses import dataclass
+
+from rgsdist.model.errors import InputError, RunError
+from rgsdist.model.scan_file import ScanLike, load_scan
+from rgsdist.model.site import Site, load_site
+from rgsdist.scheduler import job_script
+from rgsdist.scheduler.batch.cleanup import BATCH_SYSTEMS, empty, record_queue, recorded_queue
+from rgsdist.scheduler.batch.system import BatchQueue, Phase, call, new_name
+from rgsdist.scheduler.on_worker import BEGAN
+from rgsdist.stages import catalog
+from rgsdist.stages.counts import search_of
+from rgsdist.stages.session import read_record
+from rgsdist.store.atomic import read_json, write_json
+from rgsdist.store.folder import PathLike, RunFolder
+
+_PROGRAM, _SCRIPT = "driver.sh", "driver.job"
+# HTCondor starts a job with an empty environment. The driver needs these to submit in its turn.
+_FORWARDED = ("PATH", "HOME", "PYTHONPATH", "LD_LIBRARY_PATH", "CONDOR_CONFIG", "XDG_STATE_HOME")
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    job: str  # the driver's
+    log: str
+
+
+def submit(
+    scan: ScanLike, out: PathLike, *, cluster: PathLike | Site, restart: bool = False
+) -> Submission:
+    """Run or resume a scan with the driver in a batch job, and return at once.
+
+    The scan and the site are copied into `out`, so their files may be edited meanwhile.
+    """
+    if cluster == "local":
+        raise InputError("cluster: submit needs a site file. For this machine, use `rgsdist run`.")
+    loaded, site, folder = load_scan(scan), load_site(cluster), RunFolder(out)
+    search_of(loaded)
+    if any(sample.events is not None for sample in loaded.samples.values()) or callable(
+        loaded.objective.metric
+    ):
+        raise InputError("a job cannot see this process's events or functions. Use `rgsdist.scan`.")
+    catalog.locate_files(loaded)
+    queue = BATCH_SYSTEMS[site.system](new_name(), folder.service.resolve())
+    queue.require_commands()
+    if site.proxy:
+        site = site.changed(proxy=str(job_script.proxy_path(site)))
+        job_script.read_proxy(site)
+    script = queue.driver_script(site.for_driver(), _PROGRAM)
+    with folder.driving():
+        _refuse_second_driver(folder)
+        if folder.has_work() and not restart and (earlier := read_record(folder)):
+            catalog.refuse_changes(folder.path, catalog.scan_changes(earlier.scan, loaded))
+        folder.discard(folder.service)
+        order = {"scan": loaded.model_dump(mode="json"), "site": site.model_dump(mode="json")}
+        write_json(folder.order, order | {"restart": restart, "idle_drivers": 0})
+        job_script.write_private(folder.service / _PROGRAM, _program(site, folder))
+        job_script.write_private(folder.service / _SCRIPT, script)
+        record_queue(folder.submitted, queue)
+        if state := read_json(folder.state):
+            write_json(folder.state, {k: state[k] for k in ("count", "unreadable") if k in state})
+        try:
+            job = submit_driver(queue)
+        except RunError:
+            folder.discard(folder.service)
+            raise
+    return Submission(job, str(queue.log(job)))
+
+
+def submit_driver(queue: BatchQueue) -> str:
+    return queue.job_id(call(queue.submit_command, str(queue.folder / _SCRIPT)))
+
+
+def _refuse_second_driver(folder: RunFolder) -> None:
+    if (queue := recorded_queue(folder.submitted)) is None:
+        return
+    for job, state in queue.alive().items():
+        if state.phase in (Phase.QUEUED, Phase.RUNNING):
+            raise RunError(
+                f"{folder.path}: another driver is submitted here (job {job}). Follow it with "
+                "`rgsdist status`, or stop it with `rgsdist cancel`."
+            )
+    empty(queue)
+
+
+def _program(site: Site, folder: RunFolder) -> str:
+    command = [sys.executable, "-P", "-m", "rgsdist", "serve", str(folder.path.resolve())]
+    lines = [
+        "#!/bin/bash",
+        f"export {BEGAN}=$(date +%s)",
+        *(f"export {n}={shlex.quote(os.environ[n])}" for n in _FORWARDED if n in os.environ),
+        *site.setup,
+        f"exec {shlex.join(command)}",
+    ]
+    return "\n".join(lines) + "\n"
