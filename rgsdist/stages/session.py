@@ -19,7 +19,7 @@ from rgsdist.scheduler.workers import Threads, Workers
 from rgsdist.stages import catalog
 from rgsdist.stages.catalog import Record
 from rgsdist.store.atomic import read_json, write_json
-from rgsdist.store.folder import PathLike, RunFolder, this_process
+from rgsdist.store.folder import PathLike, RunFolder
 from rgsdist.tasks.plan import Arrays, Plan
 
 
@@ -40,6 +40,7 @@ class Session:
         earlier = (read_json(folder.state) if folder else None) or {}
         # How far the scan itself has come must outlast the passes of other stages.
         self._state = {key: earlier[key] for key in ("count", "unreadable") if key in earlier}
+        self._state["driver"] = folder and folder.driver()
         self._saved_at = time.monotonic()
 
     def run(self, plan: Plan, *, keep: bool = False) -> Iterator[Arrays]:
@@ -103,16 +104,24 @@ class Session:
             self._state["count"] = progress.total
         if changed or time.monotonic() - self._saved_at > 0.5:
             self.save_state()
-            if self.folder and self.folder.stop.exists() and progress.done < progress.total:
-                raise Stopped("cancelled. Finished work is kept: run again to resume.")
+            if self.folder and progress.done < progress.total:
+                self._check_lease(self.folder)
         if listener := self.execution.get("progress"):
             listener(progress)
+
+    def _check_lease(self, folder: RunFolder) -> None:
+        if folder.stop.exists():
+            raise Stopped("cancelled. Finished work is kept: run again to resume.")
+        if (driver := folder.driver()) not in (None, self._state["driver"]):
+            raise Stopped(
+                f"{folder.path}: another driver ({driver}) took over while this one hung."
+            )
 
     def save_state(self, **keys: Any) -> None:
         """Leave word for `status`. Nothing depends on it, so a full disk is no error here."""
         self._saved_at = time.monotonic()
         if self.folder:
-            state = self._state | keys | {"driver": this_process()}
+            state = self._state | keys
             with suppress(RgsdistError):
                 write_json(self.folder.state, state, durable=False)
 

@@ -16,6 +16,7 @@ from rgsdist.store.atomic import read_json, write_json, writing
 from rgsdist.store.ledger import Ledger
 
 LEASE_SECONDS = 30.0
+_FIRST_NAMESPACE = 0xEFFFFFFC  # its inode on Linux
 
 PathLike = str | os.PathLike[str]
 
@@ -102,21 +103,17 @@ class RunFolder:
         owner = filelock.SoftFileLease(self._lock, lease_duration=LEASE_SECONDS).owner
         if owner is None:
             return None
-        alive = (
-            _is_running(owner.pid)
-            if owner.hostname == socket.gethostname()
-            else age < LEASE_SECONDS
-        )
-        return _process(owner.pid, owner.hostname) if alive else None
+        # In a container, filelock adds the namespace in which the process id holds.
+        host, _, namespace = owner.hostname.partition("?pidns-")
+        here = host == socket.gethostname() and namespace == _pid_namespace()
+        alive = _is_running(owner.pid) if here else age < LEASE_SECONDS
+        return f"process {owner.pid} on {host}" if alive else None
 
 
-def this_process() -> str:
-    """What `RunFolder.driver` would call us."""
-    return _process(os.getpid(), socket.gethostname())
-
-
-def _process(pid: int, host: str) -> str:
-    return f"process {pid} on {host}"
+def _pid_namespace() -> str:
+    link = Path("/proc/self/ns/pid")
+    number = link.stat().st_ino if link.exists() else _FIRST_NAMESPACE
+    return "" if number == _FIRST_NAMESPACE else f"{number:x}"
 
 
 def _is_running(pid: int) -> bool:

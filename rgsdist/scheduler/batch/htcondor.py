@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from rgsdist.model.errors import InputError
 from rgsdist.model.site import Site, seconds
 from rgsdist.scheduler.batch.system import BatchQueue, JobState, Phase, call, no_such_directive
 
@@ -33,6 +34,8 @@ class HTCondor(BatchQueue):
     submit_command = "condor_submit"
 
     def job_options(self, site: Site, inputs: Collection[str]) -> dict[str, Any]:
+        if not str(self.folder).isprintable():
+            raise InputError(f"{self.folder}: no submit file can name it. Use a plainer name.")
         directives: dict[str, Any] = {
             "MY.MaxRuntime": seconds(site.walltime),
             "allowed_execute_duration": seconds(site.walltime),

@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
+from rgsdist.model.errors import InputError
 from rgsdist.model.site import Site, size_in_bytes
 from rgsdist.scheduler.batch.system import BatchQueue, JobState, Phase, call, no_such_directive
 
@@ -26,7 +28,7 @@ def _quoted(text: object) -> str:
     word = str(text)
     return (
         word
-        if re.fullmatch(r"[\w/.,:@+-]+", word)
+        if re.fullmatch(r"[\w/.,:@%+-]+", word)
         else '"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", word))
     )
 
@@ -36,6 +38,9 @@ class Slurm(BatchQueue):
     submit_command = "sbatch"
 
     def job_options(self, site: Site, inputs: Collection[str]) -> dict[str, Any]:
+        if "\\" in str(self.folder) or not str(self.folder).isprintable():
+            raise InputError(f"{self.folder}: Slurm cannot write a log there. Use a plainer name.")
+        logs = Path(str(self.folder).replace("%", "%%"), "job-%j.log")
         return {
             "queue": site.queue and _quoted(site.queue),
             "account": site.account and _quoted(site.account),
@@ -47,7 +52,7 @@ class Slurm(BatchQueue):
                 # The last of an option counts, and these are how jobs and logs are found again.
                 f"--job-name={self.name}",
                 f"--chdir={_quoted(self.folder)}",
-                "--output=job-%j.log",
+                f"--output={_quoted(logs)}",
                 "--open-mode=append",
             ],
         }

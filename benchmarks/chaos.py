@@ -1,0 +1,40 @@
+"""A long scan on a real batch system under seeded faults. It must end with a local run's bits.
+
+    python benchmarks/chaos.py slurm --faults 100
+
+Needs `tests/batch/install.sh`. Tasks mostly sleep, so this takes a few seconds for each fault.
+"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from tests.batch.pools import POOLS
+from tests.batch.scans import PacedRun, bits, inflict_faults, write_scan
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("system", choices=POOLS)
+parser.add_argument("--faults", type=int, default=100)
+parser.add_argument("--seed", type=int, default=1)
+options = parser.parse_args()
+
+with POOLS[options.system]() as pool:
+    folder, began = pool.new_folder(), time.monotonic()
+    scan = write_scan(folder, tasks=40 * options.faults + 100)
+    pool.rgsdist("run", scan, "-o", folder / "local").check_returncode()
+    run = PacedRun(pool, scan, pace=0.6, jobs=2)
+    run.start()
+    tally = inflict_faults(run, options.faults, options.seed)
+    done = run.done()
+    run.finish()
+    same, left = bits(run.out) == bits(folder / "local"), pool.jobs()
+    keys = list(pool.state.rglob("*.pem"))
+
+print(
+    f"{options.system}: {tally.total()} faults in {time.monotonic() - began:.0f} s: {dict(tally)}"
+)
+print(f"{done} tasks were done under fire")
+print(f"same bits: {same}; jobs left: {len(left)}; keys left: {len(keys)}")
+sys.exit(not same or bool(left) or bool(keys))

@@ -1,0 +1,31 @@
+#!/bin/bash
+# Runs an HTCondor pool until it is killed. `pools.py` starts it in namespaces of its own, so the
+# pool sees no network but loopback, and its mounts and processes end with it.
+#
+# usage: htcondor_pool.sh ROOT POOL PATH...   (each PATH appears in ROOT at its own place)
+set -euo pipefail
+ROOT=$1 POOL=$2
+shift 2
+PATH=$PATH:/usr/sbin:/sbin
+umask 022
+
+ip link set lo up
+chmod 755 "$ROOT/root"  # Python may be installed below it
+for path in /dev "$POOL" "$@"; do
+    if [ -d "$path" ]; then
+        mkdir -p "$ROOT$path"
+    else
+        mkdir -p "$(dirname "$ROOT$path")"
+        [ -e "$ROOT$path" ] || touch "$ROOT$path"
+    fi
+    mount --rbind "$path" "$ROOT$path"
+done
+mount -t proc proc "$ROOT/proc"
+echo "127.0.0.1 localhost $(hostname)" > "$POOL/hosts"
+touch "$ROOT/etc/hosts"
+mount --bind "$POOL/hosts" "$ROOT/etc/hosts"
+
+chroot "$ROOT" setpriv --reuid analyst --regid analyst --clear-groups \
+    env -i PATH=/usr/sbin:/usr/bin CONDOR_CONFIG="$POOL/condor_config" \
+    bash -c 'cd "$0" && mkdir log spool execute run lock && exec condor_master -f' "$POOL" &
+wait  # as the namespace's first process, this shell also reaps orphans
