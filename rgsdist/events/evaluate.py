@@ -8,13 +8,16 @@ from rgsdist.events.jagged import Jagged
 from rgsdist.events.lists import Lists, Value, list_extremes, list_sums, pick, sublists
 from rgsdist.events.operations import OPERATIONS, choose, truth
 from rgsdist.events.source import Source
+from rgsdist.kernels import elementary
 from rgsdist.kernels.ranks import widen
 from rgsdist.model.errors import suggestion
 from rgsdist.model.functions import REDUCTIONS
-from rgsdist.model.syntax import Node, unparse
+from rgsdist.model.syntax import COMPARISONS, Node, unparse
 
 _REMEMBERED = 48  # subexpressions; more would only hold memory
 _TEXT_KINDS = "OSTU"
+_COSTLY = frozenset(elementary.NAMES) - {"^"}  # worth skipping where objects are absent
+_CHEAP = frozenset(("+", "-", "*", "neg", "&", "|", *COMPARISONS))  # not worth remembering
 _ZERO = np.asarray(0)
 
 
@@ -67,6 +70,8 @@ class Entries:
             return Value(np.asarray(node.value))
         if node.kind == "name":
             return self._branch(node)
+        if node.kind in _CHEAP:
+            return self._compute(node)
         value = self._recent.pop(node, None) or self._compute(node)
         self._recent[node] = value
         if len(self._recent) > _REMEMBERED:
@@ -254,4 +259,8 @@ def _aligned(*values: Value) -> tuple[list[np.ndarray], Value]:
 
 def _applied(name: str, *values: Value) -> Value:
     columns, shape = _aligned(*values)
+    if name in _COSTLY and shape.absent is not None and not shape.lists:
+        rows, data = np.flatnonzero(~shape.absent), np.zeros(len(shape.absent))
+        data[rows] = OPERATIONS[name](*(x.take(rows) if x.ndim else x for x in columns))
+        return shape._replace(data=data)
     return shape._replace(data=np.asarray(OPERATIONS[name](*columns)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgsdist.events.operations import truth
+from rgsdist.events.operations import choose, truth
 from rgsdist.kernels import objects
 from rgsdist.kernels.jit import plain
 from rgsdist.kernels.ranks import widen
@@ -75,30 +75,44 @@ def sublists(array: Value, places: np.ndarray, lacking: np.ndarray) -> tuple[np.
 
 
 def list_sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    dtype: type = {"b": np.int32, "f": np.float64}.get(values.dtype.kind, np.int64)
+    if values.dtype == bool:
+        counts = np.zeros(len(offsets) - 1, np.int32)
+        if len(values):
+            objects.count_lists(plain(values).view(np.uint8), offsets, counts)
+        return counts
     if values.itemsize >= 8 and values.dtype != np.float64:
         longest = int(np.diff(offsets).max(initial=0))
         if values.dtype.kind == "f" or np.abs(widen(values)).max(initial=0) * longest >= 2**62:
             return _reduced_wide(np.add, values, offsets)
-        values = values.astype(np.int64, copy=False)
-    sums: np.ndarray = np.zeros(len(offsets) - 1, dtype)
+    dtype = values.dtype if values.dtype.kind == "f" else np.dtype(np.int64)
+    sums = np.zeros(len(offsets) - 1, np.promote_types(dtype, np.int64))
     if len(values):
-        objects.sum_lists(plain(values), offsets, sums)
+        objects.sum_lists(
+            np.concatenate([values, [0]], dtype=dtype, casting="unsafe"), offsets, sums
+        )
     return sums
 
 
 def list_extremes(
     values: np.ndarray, kept: np.ndarray, offsets: np.ndarray, *, largest: bool
 ) -> np.ndarray:
-    """0 where no value is kept, as in ROOT."""
-    kept = np.broadcast_to(truth(kept), values.shape)
+    """As in ROOT: 0 where no value is kept, and NaN only where the first that is kept is NaN."""
+    values = widen(values)
+    kept = truth(kept) if kept.ndim else np.full(len(values), truth(kept))
+    counts = list_sums(kept, offsets)
     if values.itemsize > 8:
-        before = np.concatenate([[0], np.cumsum(kept)])
-        return _reduced_wide(np.fmax if largest else np.fmin, values[kept], before[offsets])
-    results = np.zeros(len(offsets) - 1, values.dtype)
-    if len(values):
-        objects.extreme_of_lists(plain(values), plain(kept), offsets, largest, results)
-    return results
+        before = np.concatenate([[0], np.cumsum(counts)])
+        return _reduced_wide(np.fmax if largest else np.fmin, values[kept], before)
+    results = np.zeros(len(counts), values.dtype)
+    if not len(values):
+        return results
+    padded = np.empty(len(values) + 1, values.dtype)
+    padded[-1] = -np.inf if largest else np.inf
+    objects.keep_where(plain(kept), plain(values), padded[-1], padded)
+    objects.extreme_of_lists(padded, offsets, largest, results)
+    if np.isnan(padded.max()):
+        results[np.isnan(pick(values[kept], np.cumsum(counts) - counts))] = np.nan
+    return choose(counts > 0, results, np.asarray(0))
 
 
 def _reduced_wide(function: np.ufunc, values: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from rgsdist.kernels import elementary
+from rgsdist.kernels import elementary, objects
 from rgsdist.kernels.jit import plain
 from rgsdist.kernels.ranks import widen
 
@@ -121,7 +121,15 @@ def _comparison(function: np.ufunc, rounding: float | None) -> Operation:
 
 
 def choose(condition: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.where(truth(condition), *_common(a, b))
+    flags, (a, b) = truth(condition), _common(a, b)
+    if b.ndim and not a.ndim:
+        flags, a, b = ~flags, b, a
+    floats = a.dtype == b.dtype and a.dtype in (np.float32, np.float64)
+    if floats and not b.ndim and flags.ndim == a.ndim == 1 and len(a):
+        results = np.empty(len(a), a.dtype)
+        objects.keep_where(plain(flags), plain(a), a.dtype.type(b), results)
+        return results
+    return np.where(flags, a, b)
 
 
 def _magnitude(values: np.ndarray) -> np.ndarray:
