@@ -6,13 +6,14 @@ training ones and fills them in. A second pass fills the other events.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from rgsdist.kernels.extent import admit
 from rgsdist.kernels.histogram import Histogram
 from rgsdist.kernels.jit import plain
-from rgsdist.kernels.ranks import Ranker
+from rgsdist.kernels.locate import locate, search_tree
 from rgsdist.model.inputs import InputFile, Segment
 from rgsdist.model.scan import PARTS
 from rgsdist.stats.spacing import Axis
@@ -26,7 +27,7 @@ Layout = Sequence[Sequence[Axis]]
 Ranges = list[tuple[int, int]]
 
 _LARGEST_WINDOW = 2_000_000  # entries; a larger basket is cut
-_BLOCK = 100_000
+_BLOCK = 65_536  # events that are filled at once, within the CPU's cache
 
 
 def windows(files: Sequence[InputFile], count: int, entries: int) -> Ranges:
@@ -144,13 +145,13 @@ class _Filler:
         self.lost = np.zeros(3)
         self.extent = np.tile([np.inf, -np.inf], (len(axes), 1 + len(PARTS), 1))
         self.extent[:, 0] *= -1
-        self._rankers = [Ranker(np.array(axis.edges)) for axis in axes]
+        self._tree = cache(lambda place, dtype: search_tree(np.array(axes[place].edges), dtype))
 
     def fill(self, columns: list[np.ndarray], weights: np.ndarray, parts: np.ndarray) -> None:
-        coded = []
-        for axis, ranker, column, extent in zip(
-            self.axes, self._rankers, columns, self.extent, strict=True
-        ):
-            admit(column, weights, parts, *axis.span, extent, self.lost)
-            coded.append((ranker.codes(column), np.arange(-1, len(ranker.edges) + 1)))
-        self.histogram.fill(parts, coded, weights)
+        located = []
+        for place, (axis, column) in enumerate(zip(self.axes, columns, strict=True)):
+            admit(column, weights, parts, *axis.span, self.extent[place], self.lost)
+            bins = np.empty(len(column), np.uint16)
+            locate(column, *self._tree(place, column.dtype), bins)
+            located.append((bins, np.arange(len(axis.edges) + 1)))
+        self.histogram.fill(parts, located, weights)
