@@ -53,16 +53,26 @@ def filling(folder, events):
                     for branch in (score, "weight"):
                         file["events"][branch].array(library="np")
 
+        def read_ourselves(score=score):
+            for sample in scan.samples.values():
+                for branch in (score, "weight"):
+                    rgsdist.evaluate(sample.files[0], branch)
+
         def fill_only(score=score):
             with open_session(scan, None, {"threads": 1}) as session:
                 fill(session, scan, ("signal", ["signal"]), [[Axis(score, "fine", 2000)]])
 
-        reading, filled, whole = fastest(
-            read, fill_only, lambda score=score: rgsdist.bin(scan, score, threads=1), repeats=4
+        reading, own, filled, whole = fastest(
+            read,
+            read_ourselves,
+            fill_only,
+            lambda score=score: rgsdist.bin(scan, score, threads=1),
+            repeats=4,
         )
         print(
             f"  {score} score: reading {reading:.3f} s; filling {filled:.3f} s, "
-            f"{filled / reading:.2f} times that (at most 1.3); all of bin {whole / reading:.2f} times"
+            f"{filled / reading:.2f} times that (at most 1.3)\n"
+            f"    all of bin: {whole / reading:.2f} times; rgsdist's reader: {own / reading:.2f}"
         )
 
 

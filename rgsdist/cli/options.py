@@ -5,6 +5,7 @@ import json
 import shlex
 from collections.abc import Callable
 from dataclasses import asdict, is_dataclass
+from pathlib import Path
 from typing import Any
 
 import click
@@ -100,3 +101,10 @@ def print_json(value: Any) -> None:
 
 def next_step(purpose: str, *words: object) -> None:
     click.echo(f"\nNext, {purpose}: rgsdist {shlex.join(map(str, words))}")
+
+
+def report_next(source: str, out: str | None, command: str) -> None:
+    if folder := source if Path(source).is_dir() else out:
+        next_step("see the plots", "report", folder)
+    else:
+        click.echo(f"\nNext, for plots: add `-o out` to `{command}`, then run `rgsdist report out`")

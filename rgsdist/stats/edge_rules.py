@@ -35,9 +35,10 @@ def blended_curve(x: ArrayLike, k1: float, k2: float, f1: float) -> np.ndarray:
 
 
 def blended_edges(bins: int, k1: float, k2: float, f1: float) -> np.ndarray | None:
-    """Edges from `blended_curve`; None where they do not ascend."""
+    """Edges from `blended_curve`; None where that, or they, do not ascend."""
     edges = np.r_[0, blended_curve(np.linspace(0, 1, bins + 1)[1:-1], k1, k2, f1), 1]
-    return edges if (np.diff(edges) > 0).all() else None
+    curve = blended_curve(np.linspace(0, 1, 1001), k1, k2, f1)
+    return edges if (np.diff(edges) > 0).all() and (np.diff(curve) > 0).all() else None
 
 
 def calibrate_k(

@@ -12,7 +12,7 @@ def _scaled(multiples: np.ndarray, power: np.ndarray) -> np.ndarray:
 
 
 def _power_below(size: np.ndarray | float) -> np.ndarray:
-    return np.clip(np.floor(np.log10(size)), -300, 300)
+    return np.clip(np.floor(np.log10(size)), -300, 307)
 
 
 @np.errstate(all="ignore")
@@ -29,7 +29,7 @@ def roundest_between(low: np.ndarray, high: np.ndarray) -> np.ndarray:
 @np.errstate(all="ignore")
 def round_grid(low: float, high: float, steps: int) -> np.ndarray:
     """Equal round steps that cover [low, high]: from 0.4 times `steps` of them up to `steps`."""
-    size = (high / 2 - low / 2) * 2 / steps or abs(high) / steps or 1.0
+    size = high / steps - low / steps or abs(high) / steps or 1.0
     power = _power_below(size)
     digit = next((d for d in (1, 2, 5) if d * 10.0**power >= size * (1 - 1e-9)), 10)
     step = digit * 10.0**power

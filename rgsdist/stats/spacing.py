@@ -43,14 +43,19 @@ class Axis:
         roles = [x[(x >= np.float64(low)) & (x <= np.float64(high))] for x in roles]
         roles = [x for x in roles if len(x)]
         if self.spacing == "given" or not roles:
-            inner = np.array(self.edges)
+            inner = np.empty(0)
         elif self.spacing == "even":
             return Axis.with_edges(self.variable, round_edges(roles, bins=self.bins)[0].tolist())
         elif self.spacing == "tails":
             inner = _tails(roles[-1], self.bins)
         else:
-            inner = np.union1d(_fine(roles, self.bins), self.edges)
-        inner = inner[(low < inner) & (inner < high)]
+            inner = _fine(roles, self.bins)
+        return self.with_more(inner)
+
+    def with_more(self, edges: np.ndarray) -> "Axis":
+        """The axis with given edges: its own, and those of `edges` that lie within its span."""
+        inner = np.union1d(self.edges, edges)
+        inner = inner[(self.span[0] < inner) & (inner < self.span[1])]
         return Axis(self.variable, "given", span=self.span, edges=tuple(inner.tolist()))
 
 

@@ -14,6 +14,8 @@ from rgsdist.kernels.extent import admit
 from rgsdist.kernels.histogram import Histogram
 from rgsdist.kernels.jit import plain
 from rgsdist.kernels.locate import locate, search_tree
+from rgsdist.model import limits
+from rgsdist.model.errors import InputError
 from rgsdist.model.inputs import InputFile, Segment
 from rgsdist.model.scan import PARTS
 from rgsdist.stats.spacing import Axis
@@ -33,11 +35,8 @@ _BLOCK = 65_536  # events that are filled at once, within the CPU's cache
 def windows(files: Sequence[InputFile], count: int, entries: int) -> Ranges:
     """Up to `count` ranges of whole baskets, spread over a sample, of at least `entries` each."""
     offsets = np.cumsum([0, *(file.entries for file in files)])
-    cuts = np.unique(
-        np.concatenate(
-            [offsets, *(np.add(f.boundaries, at) for f, at in zip(files, offsets, strict=False))]
-        )
-    )
+    own = [range(0, f.entries, entries) if f.location.in_memory else f.boundaries for f in files]
+    cuts = np.unique(np.concatenate([offsets, *map(np.add, own, offsets)]))
     total = int(offsets[-1])
     if total <= count * entries:
         return [(0, total)]
@@ -138,10 +137,18 @@ def combine_fills(left: Arrays, right: Arrays) -> Arrays:
     return {name: both(name) for name in left}
 
 
+def check_cells(shape: Sequence[int]) -> None:
+    if (cells := np.prod(shape, dtype=float)) > limits.HISTOGRAM_CELLS:
+        raise InputError(
+            f"a histogram of {cells:,.0f} cells is past the limit of {limits.HISTOGRAM_CELLS:,}. "
+            "Use fewer bins or fewer variables."
+        )
+
+
 class _Filler:
     def __init__(self, axes: Sequence[Axis]) -> None:
-        self.axes = axes
-        self.histogram = Histogram(len(PARTS), [len(axis.edges) + 1 for axis in axes])
+        check_cells(shape := [len(axis.edges) + 1 for axis in axes])
+        self.axes, self.histogram = axes, Histogram(len(PARTS), shape)
         self.lost = np.zeros(3)
         self.extent = np.tile([np.inf, -np.inf], (len(axes), 1 + len(PARTS), 1))
         self.extent[:, 0] *= -1

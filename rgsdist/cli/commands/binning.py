@@ -6,7 +6,6 @@ import click
 
 import rgsdist
 from rgsdist.cli import binning_tables, options
-from rgsdist.cli.commands.review import _report_next
 from rgsdist.cli.options import Command, example, print_json
 
 
@@ -88,7 +87,7 @@ def bin_score(source: str, execution: dict[str, Any], as_json: bool, **chosen: A
         print_json(result)
     else:
         binning_tables.print_binning(result)
-        _report_next(source, chosen["out"], "bin")
+        options.report_next(source, chosen["out"], "bin")
 
 
 @click.command(
@@ -130,7 +129,7 @@ def collapse(source: str, execution: dict[str, Any], as_json: bool, **chosen: An
         print_json(result)
     else:
         binning_tables.print_collapse(result)
-        _report_next(source, chosen["out"], "collapse")
+        options.report_next(source, chosen["out"], "collapse")
 
 
 COMMANDS = (bin_score, collapse)

@@ -1,6 +1,5 @@
 """Look closely at a selection, and compare it with other methods."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -30,13 +29,6 @@ def _variations(texts: tuple[str, ...]) -> dict[str, str]:
             )
         found[name] = factor
     return found
-
-
-def _report_next(source: str, out: str | None, command: str) -> None:
-    if folder := source if Path(source).is_dir() else out:
-        next_step("see the plots", "report", folder)
-    else:
-        click.echo(f"\nNext, for plots: add `-o out` to `{command}`, then run `rgsdist report out`")
 
 
 @click.command(
@@ -71,7 +63,7 @@ def review(
         print_json(result)
     else:
         review_tables.print_review(result)
-        _report_next(source, chosen["out"], "review")
+        options.report_next(source, chosen["out"], "review")
 
 
 @click.command(
@@ -102,7 +94,7 @@ def iterate(
         print_json({key: value for key, value in result.to_json().items() if key != "shapes"})
     else:
         review_tables.print_iteration(result)
-        _report_next(source, chosen["out"], "iterate")
+        options.report_next(source, chosen["out"], "iterate")
 
 
 @click.command(epilog=example("trees out", "trees scan.toml -o out --preset adaboost"))
@@ -133,7 +125,7 @@ def trees(source: str, execution: dict[str, Any], as_json: bool, **chosen: Any) 
     if result.scores:
         next_step("bin the score", "bin", result.scores, "--score", result.classifiers[0].preset)
     else:
-        _report_next(source, None, "trees")
+        options.report_next(source, None, "trees")
 
 
 COMMANDS = (review, iterate, trees)
