@@ -96,7 +96,8 @@ def _fit(lines: Sequence[str], separator: str) -> tuple | None:
         if above:
             header = max(above)
             below = [cells for n, cells in table.items() if n > header and len(cells) == width]
-            return (len(rows), width), separator, header, candidates[header], below
+            if 2 * len(below) >= sum(number > header for number in table):  # or it is prose
+                return (len(rows), width), separator, header, candidates[header], below
     return None
 
 

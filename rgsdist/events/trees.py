@@ -1,6 +1,7 @@
 """TTrees and RNTuples as sources."""
 
 import functools
+import re
 import threading
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -88,6 +89,7 @@ def _walk(parent: Any, path: str = "", steps: tuple[int, ...] = ()) -> Iterator[
 @functools.lru_cache(32)  # the files of a sample share these tables
 def _spellings(found: tuple[tuple, ...]) -> tuple[dict[str, str], dict[str, _Column]]:
     """A column goes by its path, with / or ., and by its own name unless others share that."""
+    found = tuple({item[0]: item for item in reversed(found)}.values())[::-1]  # as ROOT: the first
     shared = Counter(name for _, name, _ in found)
     names: dict[str, str] = {}
     columns: dict[str, _Column] = {}
@@ -159,7 +161,10 @@ class Tree:
             raise not_numbers(name, branch.typename) from None
 
         def load(start: int, stop: int) -> Values:
-            array = branch.array(entry_start=start, entry_stop=stop) if start < stop else nothing
+            try:
+                array = branch.array(entry_start=start, entry_stop=stop) if start < stop else nothing
+            except NotImplementedError:
+                raise not_numbers(name, branch.typename) from None
             return from_awkward(name, array[leaf] if leaf else array)
 
         return Blocks(branch.entry_offsets, load)
@@ -187,7 +192,9 @@ class NTuple:
 
     @cached_property
     def _names(self) -> dict[str, str]:
-        return {name: name for name in self._fields}
+        # A converted TTree keeps each list of objects in an unnamed record, and projects it.
+        bare = {name: re.sub(r"^_collection\d+\.", "", name) for name in self._fields}
+        return {name: bare[name] if bare[name] in self._fields else name for name in bare}
 
     def names(self) -> Mapping[str, str]:
         return self._names
