@@ -102,6 +102,8 @@ class BranchReader:
         edges = self._edges
         numbers = range(bisect.bisect_right(edges, start) - 1, bisect.bisect_left(edges, stop))
         places = map(tuple, self._branch.places[numbers.start : numbers.stop].tolist())
+        if numbers.start not in self._kept:
+            self._kept = {}
         wanted = {n: at for n, at in zip(numbers, places, strict=True) if n not in self._kept}
         small = {n: at for n, at in wanted.items() if at[1] - at[0] < _LARGE}
         fetched = self._storage.read_many(list(small.values()))
@@ -171,7 +173,8 @@ class _Basket:
             if len(block) != size:
                 raise ValueError(f"the basket at byte {self._start:,} is damaged")
         # The latest blocks stay: those of the offsets, and those of the values.
-        self._unpacked = dict([*self._unpacked.items(), (number, block)][-3:])
+        kept = 1 if self.border == self._size else 3
+        self._unpacked = dict([*self._unpacked.items(), (number, block)][-kept:])
         return block
 
     def _stored(self, start: int, stop: int) -> memoryview:

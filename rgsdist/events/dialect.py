@@ -5,19 +5,21 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 from rgsdist.model.errors import InputError
 
 Kind = Literal["number", "integer", "truth", "text"]
 
-GAPS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "-", "--")
+GAPS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None")
 TRUTHS = {"true": 1.0, "false": 0.0}
 _SEPARATORS = ("\t", ";", ",", "|", " ")  # a blank stands for any run of blanks and tabs
-_LINES = 1000
+_LINES = 200  # besides blank ones and comments
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|nan|inf|infinity)", re.I)
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMERAL = re.compile(r"[-+\u2212(]?[$€£]?\d[\d.,' \xa0\u202f]*[%)-]?")  # meant as a number
+_UNIT = re.compile(r"|-+|\[.*\]|\(.*\)|[kMGT]eV.*|rad|[mc]m|ns|[pf]b|%")
 _DECLARATION = re.compile(r"sep=.", re.I)  # a first line that spreadsheets understand
 
 
@@ -41,9 +43,12 @@ def find_dialect(head: bytes, *, whole: bool) -> Dialect:
             "it is not a ROOT file, a Parquet file or a table in UTF-8 text. "
             "Name a file of events, or save the table as CSV in UTF-8."
         )
-    raw = head.splitlines(keepends=True)[: None if whole else -1][:_LINES]
+    raw = head.splitlines(keepends=True)[: None if whole else -1]
+    filled = (number for number, line in enumerate(raw) if line.strip()[:1] not in b"#")
+    raw = raw[: next(islice(filled, _LINES, None), None)]
     lines = [line.decode("utf-8-sig", "replace").strip("\r\n") for line in raw]
-    fits = [fit for separator in _SEPARATORS if (fit := _fit(lines, separator))]
+    present = [mark for mark in _SEPARATORS if mark == " " or any(mark in line for line in lines)]
+    fits = [fit for separator in present if (fit := _fit(lines, separator))]
     if not fits:
         raise NotATable(
             "it is not a ROOT file, a Parquet file or a table with a line of column names above "
@@ -80,7 +85,7 @@ def _fit(lines: Sequence[str], separator: str) -> tuple | None:
         (comments if commented else table)[number] = cells
     numeric = {n: cells for n, cells in table.items() if any(map(_NUMBER.fullmatch, cells))}
     if not numeric:  # a header alone
-        names: list[str] = next(iter(table.values()), [])
+        names = next(iter(table.values()), [""])
         alone = len(table) == 1 and all(re.fullmatch(r"[\w.]*", name) for name in names)
         return ((0, len(names)), separator, min(table), names, []) if alone and names[1:] else None
     widths = Counter(map(len, numeric.values()))
@@ -92,12 +97,13 @@ def _fit(lines: Sequence[str], separator: str) -> tuple | None:
     first = min(number for number, count in counts.items() if 2 * count > usual)
     for candidates in table, comments:  # `numpy.savetxt` writes the header as a comment
         above = [n for n, cells in candidates.items() if n < first and len(cells) == width]
-        above = [n for n in above if _is_header(candidates[n])]
-        if above:
-            header = max(above)
+        if above := [n for n in above if _is_header(candidates[n])]:
+            names, header = candidates[max(above)], max(above)
+            if header + 1 < first and all(map(_UNIT.fullmatch, table.get(header + 1, "?"))):
+                header += 1  # a row of units
             below = [cells for n, cells in table.items() if n > header and len(cells) == width]
             if 2 * len(below) >= sum(number > header for number in table):  # or it is prose
-                return (len(rows), width), separator, header, candidates[header], below
+                return (len(rows), width), separator, header, names, below
     return None
 
 
@@ -107,7 +113,7 @@ def is_comment(line: str) -> bool:
 
 def _is_header(cells: Sequence[str]) -> bool:
     names = [cell for cell in cells if cell not in GAPS and not _NUMBER.fullmatch(cell)]
-    return 2 * len(names) >= len(cells)
+    return 2 * len(names) >= len(cells) and not all(map(_UNIT.fullmatch, cells))
 
 
 def _kind(column: Sequence[str]) -> Kind:
@@ -126,12 +132,12 @@ def _kind(column: Sequence[str]) -> Kind:
 def _decimal(cells: Sequence[str], separator: str) -> str:
     numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
     commas = [cell for cell in numbers if "," in cell]
-    points = sum("." in cell for cell in numbers)
-    if points > len(commas) or not (commas or separator == ";"):
-        return "."
-    if commas and all(map(_THOUSANDS.fullmatch, commas)):
+    points = [cell for cell in numbers if "." in cell]
+    comma = len(commas) >= len(points) and bool(commas or separator == ";")
+    marked = commas if comma else points * (separator == ";")
+    if marked and all(map(_THOUSANDS.fullmatch, marked)):
         raise InputError(
-            f"the comma in {commas[0]!r} may mark decimals or thousands. "
-            "Save the table with decimal points, and without separators of thousands."
+            f"the mark in {marked[0]!r} may be for decimals or for thousands. Save the table "
+            "with commas between its cells, decimal points, and no separators of thousands."
         )
-    return ","
+    return "," if comma else "."

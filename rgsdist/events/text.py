@@ -130,8 +130,12 @@ class TextTable:
 
     def _tidy(self, block: bytes) -> bytes:
         """Without blank rows and comments, and with one separator between cells."""
-        text = self._idle.sub(b"", b"\n%s\n" % block.replace(b"\r", b"\n"))
-        if self._dialect.separator != " ":
+        text, separator = b"\n%s\n" % block.replace(b"\r", b"\n"), self._dialect.separator
+        letters = np.frombuffer(text, np.uint8)
+        initials = letters[1:][letters[:-1] == ord("\n")].tobytes()
+        if any(letter in initials for letter in f" \t#{separator}".encode()):  # seldom, and slow
+            text = self._idle.sub(b"", text)
+        if separator != " ":
             return text
         letters = np.frombuffer(text.replace(b"\t", b" "), np.uint8)
         keep = letters != ord(" ")

@@ -158,11 +158,13 @@ class Tree:
         try:
             nothing = branch.interpretation.awkward_form(branch.file).length_zero_array()
         except Exception:  # uproot has many ways to say that it cannot read a class
-            raise not_numbers(name, branch.typename) from None
+            raise not_numbers(name, "a layout that uproot cannot read") from None
 
         def load(start: int, stop: int) -> Values:
             try:
-                array = branch.array(entry_start=start, entry_stop=stop) if start < stop else nothing
+                array = (
+                    branch.array(entry_start=start, entry_stop=stop) if start < stop else nothing
+                )
             except NotImplementedError:
                 raise not_numbers(name, branch.typename) from None
             return from_awkward(name, array[leaf] if leaf else array)

@@ -1,0 +1,107 @@
+import importlib.util
+import shutil
+import tempfile
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rgsdist
+from rgsdist.events.storage import Unreachable
+from rgsdist.model.errors import InputError, ReadError
+from tests.events.servers import HttpServer, Whole, XRootDServer
+from tests.inputs import count, read, scan_of, totals, write_root
+from tests.support import require
+
+pytestmark = pytest.mark.system
+ROWS = 100_000
+EVENTS = {"x": np.arange(ROWS) % 10, "noise": np.random.default_rng(1).random(ROWS)}
+
+
+@pytest.fixture(scope="module")
+def folder():
+    # Not under pytest's folder, which a server that runs as another user cannot enter.
+    with tempfile.TemporaryDirectory() as name:
+        for part in "a", "b":
+            write_root(Path(name) / f"{part}.root", basket=10_000, t=EVENTS)
+        pd.DataFrame(EVENTS).to_parquet(Path(name) / "c.parquet")
+        pd.DataFrame(EVENTS).to_csv(
+            Path(name) / "d.csv.gz", compression={"method": "gzip", "compresslevel": 1}
+        )
+        yield Path(name)
+
+
+@contextmanager
+def serving(kind, folder):
+    if kind == "xrootd":
+        require(shutil.which("xrootd"), "needs xrootd-server")
+        require(importlib.util.find_spec("XRootD"), "needs rgsdist[xrootd]")
+    server = {
+        "http": HttpServer,
+        "plain http": lambda f: HttpServer(f, Whole),
+        "xrootd": XRootDServer,
+    }[kind](folder)
+    server.start()
+    try:
+        yield server
+    finally:
+        server.stop()
+
+
+@pytest.mark.parametrize("kind", ["http", "plain http", "xrootd"])
+def test_every_format_is_read_from_a_server(tmp_path, folder, kind):
+    names = ["a.root", "c.parquet", "d.csv.gz"]
+    with serving(kind, folder) as server:
+        urls = [f"{server.url}/{name}" for name in names]
+        for url in urls:
+            assert read(url, "noise", step=33_333) == EVENTS["noise"].tolist()
+        remote = rgsdist.scan(scan_of({"files": urls}), tmp_path / "out", threads=2)
+        assert totals(remote).tolist() == [3 * ROWS, 1.5 * ROWS]
+        with pytest.raises(ReadError, match=r"lost\.root: cannot be read \(.*(404|o such file)"):
+            read(f"{server.url}/lost.root", "x")
+        lossy = {"files": [urls[0], f"{server.url}/lost.root"], "skip_unreadable": True}
+        assert count(tmp_path / "lossy", lossy) == [ROWS, ROWS / 2]
+    # The same files on disk are the same run, with the same events held out.
+    local = scan_of({"files": [folder / name for name in names]})
+    assert totals(rgsdist.scan(local, tmp_path / "out")).tolist() == [3 * ROWS, 1.5 * ROWS]
+
+
+@pytest.mark.parametrize("kind", ["http", "xrootd"])
+def test_a_scan_survives_the_servers_restart(tmp_path, folder, kind):
+    with serving(kind, folder) as server:
+        restart, stopped_at = threading.Timer(1.0, server.start), []
+
+        def interrupt(progress):
+            if progress.name not in ("survey", "seeds") and not stopped_at:
+                stopped_at.append(progress.done / progress.total)
+                server.stop()
+                restart.start()
+
+        urls = [f"{server.url}/{name}.root" for name in "ab"]
+        scan = scan_of({"files": urls}, chunks={"events": 20_000})
+        try:
+            result = rgsdist.scan(scan, tmp_path / "out", threads=2, progress=interrupt)
+        finally:
+            restart.join()
+    assert stopped_at[0] < 0.5
+    assert totals(result).tolist() == [2 * ROWS, ROWS]
+
+
+def test_only_xrootd_is_searched_by_pattern(tmp_path, folder):
+    with serving("xrootd", folder) as server:
+        assert count(tmp_path, {"files": f"{server.url}/*.root"}) == [2 * ROWS, ROWS]
+        with pytest.raises(InputError, match="no file matches"):
+            count(tmp_path, {"files": f"{server.url}/nowhere/*.root"})
+    with serving("http", folder) as server, pytest.raises(InputError, match="List the files"):
+        count(tmp_path, {"files": f"{server.url}/*.root"})
+
+
+def test_only_the_needed_bytes_are_fetched_and_a_silent_server_is_not_a_bad_file(folder):
+    with serving("http", folder) as server:
+        assert sum(read(f"{server.url}/a.root", "x")) == 4.5 * ROWS
+        assert server.server.sent < 0.6 * (folder / "a.root").stat().st_size
+    with pytest.raises(Unreachable, match="does not answer"):
+        read(f"{server.url}/a.root", "x")

@@ -1,0 +1,103 @@
+import bz2
+import gzip
+import lzma
+import math
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from rgsdist.events import text
+from rgsdist.events.source import open_source
+from rgsdist.model.errors import InputError
+from rgsdist.model.inputs import Location
+from tests.inputs import read
+
+CLEAN = "MR,R2,Label\n865.1,0.5359,s\n1628,-2e-3,b\n471.25,0.1185,s\n"
+COLUMNS = {"MR": [865.1, 1628, 471.25], "R2": [0.5359, -2e-3, 0.1185], "Label": ["s", "b", "s"]}
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+SAVED = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": EUROPEAN,
+    "semicolons and points": CLEAN.replace(",", ";"),
+    "tabs and decimal commas": EUROPEAN.replace(";", "\t"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "title": "Razor events, 13 TeV\nRun 2\n\n" + CLEAN,
+    "title in a cell": "Events of 2018;;\r\n;;\r\n" + EUROPEAN,
+    "title with a year in a cell": "Razor,2018,\n" + CLEAN,
+    "units": CLEAN.replace("Label\n", "Label\nGeV,-,\n"),
+    "separator line": "sep=;\n" + EUROPEAN,
+    "comments": "# made by a script\n" + CLEAN.replace("b\n", "b\n# 1,2,3\n"),
+    "numpy.savetxt": "# " + CLEAN.replace(",", " "),
+    "aligned": "   " + CLEAN.replace(",", " \t  ").replace("\n", "  \n    "),
+    "blanks after commas": CLEAN.replace(",", ", "),
+    "all quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
+    "pandas index": "," + CLEAN.replace("\n", "\n7,")[:-2],
+    "last separator": CLEAN.replace("\n", ",\n"),
+}
+
+
+def saved(folder, content, name="t.csv"):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_table_as_people_save_it_gives_the_clean_values(tmp_path, form):
+    path = saved(tmp_path, SAVED[form])
+    assert {name: read(path, name) for name in COLUMNS} == COLUMNS
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [bytes, gzip.compress, bz2.compress, lzma.compress, lambda b: pa.compress(b, "zstd", True)],
+)
+def test_tasks_read_their_own_blocks_of_a_long_table(tmp_path, monkeypatch, pack):
+    monkeypatch.setattr(text, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(text, "_HEAD_BYTES", 500)
+    values = np.random.default_rng(2).normal(size=1500).tolist()
+    rows = "".join(
+        f'{x!r},"two\nlines"\n' if n % 70 == 69 else f"{x!r},a\n\n" for n, x in enumerate(values)
+    )
+    location = Location(str(saved(tmp_path, pack(f"x,note\n{rows}".encode()), "table")))
+    with open_source(location) as source:
+        index = source.index
+    assert len(index) > 20
+    for start, stop in (0, 400), (400, 403), (403, 900), (1200, 1500), (100, 200):
+        with open_source(location, ["x"], index) as source:
+            assert source.read("x", start, stop).tolist() == values[start:stop]
+
+
+def test_gaps_truths_and_long_integers(tmp_path):
+    path = saved(tmp_path, f"x,ok,event\n1.5,True,{2**62 + 1}\n,false,2\nNA,,3\ninf,TRUE,4\n")
+    np.testing.assert_equal(read(path, "x"), [1.5, math.nan, math.nan, math.inf])
+    np.testing.assert_equal(read(path, "ok"), [1, 0, math.nan, 1])
+    assert read(path, "event") == [2**62 + 1, 2, 3, 4]
+
+
+def test_one_column_and_no_rows(tmp_path):
+    assert read(saved(tmp_path, "MR\n1\n2.5\n"), "MR") == [1, 2.5]
+    assert read(saved(tmp_path, "MR,R2\n"), "MR") == []
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "12 GeV,1,s\n", "row 4 below the header, column 'MR': '12 GeV' is not a number"),
+        (CLEAN + "12,1\n", "row 4 below the header has 2 cells, but the header has 3"),
+        ("MR\tR2\n1,234\t5\n12,500\t6\n", "'1,234' may be for decimals or for thousands"),
+        ("MR;n\n1.234;5\n12.500;6\n", "'1.234' may be for decimals or for thousands"),
+        ("MR;R2\n1.234,5;0,5\n2.000,0;0,25\n", "'1.234,5' is not a number"),
+        ("MR,MR\n1,2\n", "two columns are named 'MR'"),
+        ("1,2\n3,4\n", "line of column names"),
+        ("a.root\nb.root\n", "files_from"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_what_is_ambiguous_or_wrong_is_named(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        read(saved(tmp_path, content), "MR")
