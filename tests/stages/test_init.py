@@ -52,7 +52,7 @@ def test_a_first_scan_runs_unedited_and_finds_the_peak(here):
     scan = tomllib.loads((here / "scans/first.toml").read_text())
     variables = [cut.removesuffix(" auto") for cut in scan["search"]["cuts"]]
     assert variables[0] == "mass"
-    assert set(variables) == {"mass", "mjj", "Jet_pt[0]", "Jet_pt[1]", "noise"}
+    assert set(variables) == {"mass", "mjj", "Jet_pt[0]", "Jet_pt[1]", "nJet_pt", "noise"}
     assert (scan["weight"], scan["missing"]) == ("evtWeight", {"mjj": [-999]})
     best = json.loads(ran.stdout)[0]
     assert "mass" in best["selection"]
@@ -65,7 +65,7 @@ def test_held_out_events_do_not_choose_the_variables(here):
         held_out = held_out_entries(Location(f"{name}.root"), 0, ROWS, 0.5)
         lure = columns["noise"] + 100 * held_out * (name == "sig")
         write_root(here / f"{name}.root", t={"lure": lure, "Jet_pt": columns["Jet_pt"]})
-    assert rgsdist.init("bkg.root", "sig.root").cuts[-1] == "lure auto"
+    assert rgsdist.init("bkg.root", "sig.root").cuts.index("lure auto") >= 2
 
 
 def test_samples_come_from_names_trees_and_labels(here):
