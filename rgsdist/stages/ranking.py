@@ -10,6 +10,7 @@ import numpy as np
 from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.parser import parse
 from rgsdist.model.points import CutPoints
+from rgsdist.model.region import Bound
 from rgsdist.model.scan import TRAIN, Scan
 from rgsdist.model.syntax import unparse
 from rgsdist.stages.outcome import Assessor, Outcome
@@ -140,19 +141,30 @@ class Ranking:
         ]
 
 
-def _satisfies(points: CutPoints, constraint: str) -> np.ndarray:
-    """Whether all of each point's thresholds on a variable obey, say, `njet <= 6`."""
+def searched_variable(text: str, variables: Sequence[str], key: str) -> str:
+    """The variable of the search that a user's text names."""
+    if (variable := unparse(parse(text))) not in variables:
+        hint = suggestion(variable, variables)
+        raise InputError(f"{key}: the search has no cut on {variable!r}. {hint}")
+    return variable
+
+
+def read_constraint(constraint: str, variables: Sequence[str]) -> Bound:
+    """What a text such as `njet <= 6` asks of the thresholds on a variable."""
     if (match := _CONSTRAINT.fullmatch(constraint)) is None:
         raise InputError(
             f"where: cannot read {constraint!r}. Write a variable, a comparison and a number, "
             'as in "njet <= 6".'
         )
-    variable, allowed = unparse(parse(match[1])), np.ones(len(points), bool)
-    if variable not in points.variables:
-        hint = suggestion(variable, points.variables)
-        raise InputError(f"where: the search has no cut on {variable!r}. {hint}")
+    return Bound(searched_variable(match[1], variables, "where"), match[2], float(match[3]))
+
+
+def _satisfies(points: CutPoints, constraint: str) -> np.ndarray:
+    """Whether all of each point's thresholds on a variable obey a constraint."""
+    variable, comparison, limit = read_constraint(constraint, points.variables)
+    allowed = np.ones(len(points), bool)
     for clause in points.clauses:
         values = clause.thresholds[:, [name == variable for name, _ in clause.bounds]]
-        obeys = np.isnan(values) | _COMPARE[match[2]](values, float(match[3]))
+        obeys = np.isnan(values) | _COMPARE[comparison](values, limit)
         allowed[clause.owners[~obeys.all(axis=1)]] = False
     return allowed
