@@ -1,5 +1,7 @@
 """What `refine` finds, as it is saved in the run folder for `report` and `export`."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +22,13 @@ class Answer:
     scan: Outcome | None  # the best counted cut-point
     steps: dict[str, float]  # by variable: every threshold of `best` is a multiple of it
 
+    @property
+    def compared(self) -> list[tuple[str, Outcome]]:
+        """Every region, with a word for it."""
+        named = [("refined", self.best), *(("simpler", one) for one in self.front[-2::-1])]
+        named += [("unrounded", self.unrounded)] if self.unrounded != self.best else []
+        return named + ([("the scan's", self.scan)] if self.scan else [])
+
     @classmethod
     def from_json(cls, keys: dict[str, Any]) -> "Answer":
         single = ("best", "unrounded", "simplest", "scan")
@@ -36,6 +45,7 @@ class Disjoint:
     z: float | None  # from the quoted part, with each stated uncertainty shared by all regions
     z_error: float | None
     train_z: float | None
+    single_z: float | None = None  # of `Answer.best` alone, in the same fit
 
     @classmethod
     def from_json(cls, keys: dict[str, Any]) -> "Disjoint":
@@ -61,7 +71,12 @@ class Covered:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Refinement:
-    """Everything that one call of `refine` found."""
+    """Everything that one call of `refine` found.
+
+    It is also a list of outcomes, ordered by `train_z`, whose first is the answer: each signal's
+    best region and its front; or with `regions` the disjoint regions; or with `cover` each signal
+    in its covering region.
+    """
 
     answers: tuple[Answer, ...]  # one for each signal, ordered by `best.train_z`
     disjoint: tuple[Disjoint, ...]  # with `regions`: one for each signal, in the same order
@@ -69,6 +84,32 @@ class Refinement:
     within: float
     objective: dict[str, Any]  # the keys of `[objective]` that were in force
     lumi_scale: float
+
+    def listed(self) -> list[tuple[Outcome, dict[str, Any]]]:
+        """The outcomes of the list, each with what `--json` adds to it."""
+        found: list[tuple[Outcome, dict[str, Any]]] = []
+        for group in self.disjoint:
+            joint = {f"combined_{key}": getattr(group, key) for key in ("z", "z_error", "train_z")}
+            found += [(one, {"number": i + 1} | joint) for i, one in enumerate(group.regions)]
+        for signal in self.cover:
+            losses = {"own_z": signal.own.z, "loss": signal.loss, "train_loss": signal.train_loss}
+            found.append((signal.outcome, {"number": signal.region + 1} | losses))
+        for answer in () if found else self.answers:
+            for one in reversed(answer.front):
+                more: dict[str, Any] = {"simplest": one == answer.simplest}
+                if one == answer.best:
+                    more |= {"steps": answer.steps, "unrounded": answer.unrounded.to_json()}
+                found.append((one, more | {"bounds": len(one.region.bounds)}))
+        return sorted(found, key=lambda item: -training_figure(item[0]))
+
+    def __len__(self) -> int:
+        return len(self.listed())
+
+    def __iter__(self) -> Iterator[Outcome]:
+        return (outcome for outcome, _ in self.listed())
+
+    def __getitem__(self, index: int) -> Outcome:
+        return list(self)[index]
 
     def to_json(self) -> dict[str, Any]:
         return dict(_plain(self))
@@ -87,6 +128,15 @@ class Refinement:
 
     def save(self, folder: RunFolder) -> None:
         folder.save_result(STAGE, self.to_json())
+
+
+def training_figure(outcome: Outcome) -> float:
+    return -math.inf if outcome.train_z is None else outcome.train_z
+
+
+def loss(figure: float | None, against: float | None) -> float | None:
+    """The share by which a figure of merit falls short of another."""
+    return None if figure is None or not against else (against - figure) / abs(against)
 
 
 def _plain(value: Any) -> Any:

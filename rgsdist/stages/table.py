@@ -21,6 +21,7 @@ def training_table(
     *,
     name: str = "table",
     within: str | None = None,
+    of_signal: Sequence[str] = (),
     sample_events: int = _SAMPLE_EVENTS,
 ) -> TrainingTable:
     """The training events of every simulated sample, with any expressions as columns.
@@ -28,9 +29,11 @@ def training_table(
     It is kept in the session's folder, if there is one, under `name`. A sample with more than
     `sample_events` events, or than its part of the memory cap, is thinned: the signal evenly, and
     the background the more the less it looks like signal. `within` is one more selection.
+    Columns in `of_signal` are read from signal samples alone, and are 0 in the others.
     """
     scan, catalog = session.record.scan, session.record.catalog
-    variables = list(dict.fromkeys(variables))
+    common = len(dict.fromkeys(variables))
+    variables = list(dict.fromkeys([*variables, *of_signal]))
     entries = {sample: sum(file.entries for file in catalog[sample]) for sample in scan.simulated}
     room = _room(entries, _TABLE_BYTES // (8 * len(variables) + 24), sample_events)
     results: dict[str, Arrays] = {}
@@ -40,8 +43,11 @@ def training_table(
         tight = {sample: room for sample in samples if entries[sample] > room}
         guide = None
         if tight and results:
-            guide = Guide.of([_joined(results, str(index)) for index in range(len(variables))])
-        recipes = [Recipe.of(scan, sample, variables, within=within) for sample in samples]
+            guide = Guide.of([_joined(results, str(index)) for index in range(common)])
+        columns = (
+            variables if role == "signal" else variables[:common] + ["0"] * len(variables[common:])
+        )
+        recipes = [Recipe.of(scan, sample, columns, within=within) for sample in samples]
         plan = table_plan(
             f"{name}_{role}", recipes, catalog, Quota(tight, guide), scan.chunks.events
         )

@@ -7,6 +7,7 @@ sums without bias, however poor the importance is.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -33,18 +34,26 @@ class Guide:
             edges, [_shares(Ranker(e).codes(p), e) for e, p in zip(edges, pilots, strict=True)]
         )
 
-    def importance(self, background: Sequence[np.ndarray], events: int) -> np.ndarray:
-        """About the inverse of the share of these events that look more like signal.
-
-        So each factor of two in rejection keeps equally many events.
-        """
+    def likeness(
+        self, columns: Sequence[np.ndarray], events: int, background: Any = ...
+    ) -> np.ndarray:
+        """ln of signal over the rows `background`, as if the variables were independent."""
         score = np.zeros(events, np.float32)
-        for edges, shares, column in zip(self.edges, self.shares, background, strict=False):
+        for edges, shares, column in zip(self.edges, self.shares, columns, strict=False):
             codes = Ranker(edges).codes(column)
-            score += np.log(shares / _shares(_pilot(codes), edges)).astype(np.float32).take(codes)
-        tails = events >> np.arange(1, max(1, min(15, events.bit_length() - 3)))
-        steps = np.sort(score)[events - tails].astype(float)
-        return np.ldexp(np.float32(0.5), Ranker(steps).codes(score))
+            ratios = shares / _shares(_pilot(codes[background]), edges)
+            score += np.log(ratios).astype(np.float32).take(codes)
+        return score
+
+
+def rarity(scores: np.ndarray) -> np.ndarray:
+    """About the inverse of the share of events that score higher.
+
+    As an importance, it keeps equally many events for each factor of two in rejection.
+    """
+    tails = len(scores) >> np.arange(1, max(1, min(15, len(scores).bit_length() - 3)))
+    steps = np.sort(scores)[len(scores) - tails].astype(float)
+    return np.ldexp(np.float32(0.5), Ranker(steps).codes(scores))
 
 
 def _pilot(values: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from rgsdist.kernels.ranks import widen
 from rgsdist.kernels.rows import rows_of_part
 from rgsdist.model.inputs import Catalog
 from rgsdist.model.scan import PARTS, TRAIN
-from rgsdist.stats.thinning import Guide, heaviness, priority_floor
+from rgsdist.stats.thinning import Guide, heaviness, priority_floor, rarity
 from rgsdist.tasks.chunking import EventChunk, event_plan
 from rgsdist.tasks.plan import Arrays, Plan
 from rgsdist.tasks.reading import Batch, read_batches
@@ -61,7 +61,7 @@ def _training_events(batch: Batch, guide: Guide | None, *, thinned: bool) -> lis
         return [*columns, weights, np.empty(0, np.float32), np.empty(0, np.float32)]
     importance = heaviness(weights)
     if guide:
-        importance *= guide.importance(columns, len(rows))
+        importance *= rarity(guide.likeness(columns, len(rows)))
     uniform = 1 - batch.random_numbers("table").take(rows)
     return [*columns, weights, importance, (importance / uniform).astype(np.float32)]
 

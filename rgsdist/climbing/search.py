@@ -1,0 +1,212 @@
+"""Find the region that will do best on events that it has not seen.
+
+The best region on the training events is not that one: each of its bounds stands just before a
+background event. So the search runs at several strengths of a penalty for such luck, each winner's
+thresholds are averaged over climbs on random halves of the events, and those averages compete.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rgsdist.climbing.moves import Moves
+from rgsdist.climbing.space import FEW_RUNGS, used_steps
+from rgsdist.climbing.terrain import Terrain
+from rgsdist.kernels.climbing import FORBIDDEN
+
+PRICE = 0.001  # the least share of the figure of merit that a bound must gain
+FAIR = 0.25  # the optimism that is left after smoothing
+_OPTIMISMS = (0.1, 0.35, 0.8, 1.4)
+_SKETCH_EVENTS = (2500, 7500)  # signal and background, for the many first climbs
+_BIG = 60_000
+_QUIET = 0.015  # below this relative error of s / b, smoothing gains nothing
+_SURE = 1.0  # errors that the gain of a bound must exceed
+_NOISE_REPLICAS = 12
+_UNGUARDED = {"scale": 2, "optimism": 0, "min_effective": 0, "min_background": 0, "min_yield": 0}
+_CLEAR = 3.5  # a gain of so many errors over no cut needs no validation
+
+
+class Climber:
+    """Searches one terrain. `rules` replace those of its stakes, and `effort` scales the work."""
+
+    def __init__(self, terrain: Terrain, seed: int, effort: float = 1.0, **rules: float) -> None:
+        self.terrain, self.board = terrain, terrain.board
+        self._random, self._effort = np.random.default_rng(seed), effort
+        self._moves = Moves(self.board, self._random)
+        self._rules: dict[str, Any] = {"price": PRICE, "optimism": FAIR} | rules
+        size = min(max(1.0, len(terrain) / _BIG), 4.0) * (2 if self.board.space.union else 1)
+        signal, background = (int(size * events) for events in _SKETCH_EVENTS)
+        self._sketch = terrain.thinned(signal, background, self._random)
+
+    def scores(self, states: np.ndarray) -> np.ndarray:
+        return self.terrain.scores(states, **self._rules)
+
+    def climb(
+        self, terrain: Terrain, states: np.ndarray, steps: Any = 0, **options: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Climb from each state, beginning with `steps` and a random variable."""
+        firsts = self._random.integers(states.shape[2], size=(len(states), 2))
+        firsts[:, 0] = steps
+        return terrain.climb(states, firsts=firsts, **self._rules | options)
+
+    def best(self, starts: Sequence[np.ndarray] = ()) -> np.ndarray | None:
+        """The best state, from fresh starts and these. None if nothing obeys the guards."""
+        pool, scores = self._first_climbs(self._sketch, self._count(28), starts, optimism=0.35)
+        winners = []
+        for optimism in _OPTIMISMS:
+            for state in self._evolved(_leaders(pool, scores, 8), optimism):
+                winners.append((state, optimism))
+                pool, scores = np.append(state[None], pool, axis=0), np.append(np.inf, scores)
+        polished = {}
+        for state, optimism in winners:
+            if self._sketch is not self.terrain:
+                state = self.climb(self.terrain, state[None], optimism=optimism, sweeps=4)[0][0]
+            state = self._moves.tidied(state)
+            polished[state.tobytes()] = state
+        states = [self.smoothed(self.terrain, s, self._count(16)) for s in polished.values()]
+        finalists = np.array([self.board.loosest, *states])
+        scores = self.scores(finalists)
+        if scores.max() < FORBIDDEN:
+            return None
+        best, gain = self._pruned(finalists[scores.argmax()]), scores.max() - scores[0]
+        if 0 < gain < _CLEAR * self.terrain.noise(best) and not self._cuts_validate():
+            return self.board.loosest
+        return best
+
+    def _count(self, usual: int) -> int:
+        return 2 * max(2, round(usual * self._effort / 2))
+
+    def _first_climbs(
+        self, terrain: Terrain, count: int, starts: Sequence[np.ndarray], **options: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        states = self._moves.fresh(count)
+        states[:: max(2, count // 4)] = self.board.loosest
+        states = np.array([*states, *starts])
+        # An impatient climb spends all its background on the first variable that it meets.
+        patience = np.resize([0.6, 0.8, 0.0], len(states))
+        return self.climb(terrain, states, patience=patience, **options)
+
+    def _evolved(self, pool: np.ndarray, optimism: float) -> list[np.ndarray]:
+        """Shake and reshape the leaders, and climb again, for as long as that helps."""
+        sketch, moves, random = self._sketch, self._moves, self._random
+        pool, scores = self.climb(sketch, pool[:5], optimism=optimism)
+        grows, stalled = len(moves.growing) > 0, 0
+        for generation in range(min(30, 3 * len(pool[0])) if grows else 2):
+            before, parents = scores.max(), _leaders(pool, scores, 3)
+            children = moves.shaken(parents[np.arange(self._count(8)) % len(parents)])
+            steps = [0] * len(children)
+            if grows and generation:
+                parents = np.array([moves.tidied(parent) for parent in parents])
+                boxes = self._boxes_beside(parents[0], optimism)
+                chosen = random.integers(len(parents), size=(self._count(16), 2)).min(axis=1)
+                reshaped, rows = zip(
+                    *(moves.reshaped(parents[i], boxes) for i in chosen), strict=True
+                )
+                children = np.append(children[::2], self.board.mended(np.array(reshaped)), axis=0)
+                steps = [*steps[::2], *rows]
+            children, found = self.climb(
+                sketch, children, steps, patience=0.6, optimism=optimism, sweeps=6
+            )
+            pool, scores = np.append(pool, children, axis=0), np.append(scores, found)
+            stalled = 0 if scores.max() > before + PRICE or not generation else stalled + 1
+            if stalled > 2:
+                break
+        # Fewer steps may yet win once the thresholds are smoothed.
+        sizes = used_steps(pool).sum(axis=1)
+        best, fewest = sizes[scores.argmax()], sizes.min()
+        kept = dict.fromkeys((fewest, max(fewest, best - 1), best))
+        return [pool[np.where(sizes <= size, scores, -np.inf).argmax()] for size in kept]
+
+    def _boxes_beside(self, state: np.ndarray, optimism: float) -> np.ndarray:
+        """Good single boxes for the events that a region leaves."""
+        masks = self._sketch.mask(~self._sketch.inside(state))[None]
+        return self._first_climbs(self._sketch, 4, (), masks=masks, optimism=optimism, sweeps=3)[0]
+
+    def smoothed(self, terrain: Terrain, state: np.ndarray, replicas: int) -> np.ndarray:
+        """The same bounds, at their mean over climbs on random halves of the events."""
+        board, ladders = self.board, self.board.ladders
+        sizes = ladders.rungs[ladders.clauses][..., None]
+        free = (state > 0) & (sizes > FEW_RUNGS) & ~ladders.tied[ladders.clauses][..., None]
+        if not free.any() or terrain.noise(state) < _QUIET:
+            return state
+        # Climbs that began in the hole that `state` has found would mostly stay in it.
+        shifts = 0.15 * sizes * self._random.normal(size=(replicas // 2, *state.shape))
+        shifts = np.concatenate([shifts, -shifts]) * free
+        starts = board.mended(np.where(free, np.maximum(state + shifts, 1), state))
+        ends, scores = self.climb(
+            terrain,
+            starts,
+            masks=terrain.halves(replicas // 2, self._random).reshape(replicas, -1),
+            movable=free,
+            keep_bounds=1,
+            optimism=0.5,
+            scale=2,
+            sweeps=3,
+        )
+        if not (sound := scores > FORBIDDEN).any():
+            return state
+        # The mean may break a guard that `state` obeys. Then go only part of the way.
+        shift = ends[sound].mean(axis=0) - state
+        tried = board.mended(state + np.array([1, 0.6, 0.3, 0])[:, None, None, None] * shift)
+        return tried[np.argmax(terrain.scores(tried, **self._rules) > FORBIDDEN)]
+
+    def _pruned(self, state: np.ndarray) -> np.ndarray:
+        """Without the bounds and steps whose gain does not stand out of its own noise."""
+        terrain = self.terrain
+        masks = np.vstack([terrain.everything, terrain.halves(_NOISE_REPLICAS, self._random)[:, 0]])
+        while len(simpler := self._moves.simpler(state)):
+            rivals = np.array([state, *simpler])
+            whole = terrain.scores(rivals, **self._rules | {"optimism": 0.0})
+            gains = whole[0] - whole[1:]
+            # No gain is much noisier than the region itself.
+            if not (doubtful := np.flatnonzero(gains < _SURE * terrain.noise(state))).size:
+                break
+            rivals = np.repeat(rivals[[0, *doubtful + 1]], _NOISE_REPLICAS, axis=0)
+            halves = terrain.scores(rivals, masks[1:], **self._rules | _UNGUARDED)
+            halves = halves.reshape(-1, _NOISE_REPLICAS)
+            noise = np.sqrt(((halves[0] - halves[1:] - gains[doubtful, None]) ** 2).mean(axis=1))
+            margins = np.where(noise < 1, gains[doubtful] - _SURE * noise, gains[doubtful])
+            if margins.min() > 0:
+                break
+            state = self._moves.tidied(
+                simpler[doubtful[np.where(margins > 0, np.inf, gains[doubtful]).argmin()]]
+            )
+        return state
+
+    def _cuts_validate(self) -> bool:
+        """Whether cuts found on half of the events beat no cut on the other half."""
+        terrain, gains = self.terrain, []
+        for pair in terrain.halves(4, self._random):
+            for own, other in (pair, pair[::-1]):
+                found = self._first_climbs(
+                    terrain, 3, (), masks=own[None], scale=2, optimism=0.25, sweeps=3
+                )
+                rivals = np.array([_leaders(*found, 1)[0], self.board.loosest])
+                gains.append(
+                    np.subtract(*terrain.scores(rivals, other[None], **self._rules | _UNGUARDED))
+                )
+        return sum(gain > 0 for gain in gains) > 2
+
+    def front(self, best: np.ndarray) -> list[np.ndarray]:
+        """States with ever fewer bounds, each the best found with so many."""
+        found, state = [], best
+        while len(simpler := self._moves.simpler(state)):
+            most = self.board.bounds(state).sum() - 1
+            starts = _leaders(simpler, self._sketch.scores(simpler, **self._rules), 2)
+            states = self.climb(self._sketch, starts, max_bounds=most, sweeps=3, price=0)
+            state = self._moves.tidied(_leaders(*states, 1)[0])
+            if self.board.bounds(state).sum() > most:
+                break
+            found.append(self.smoothed(self._sketch, state, 6))
+        return found
+
+
+def _leaders(states: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
+    """The best states, each once."""
+    found: dict[bytes, np.ndarray] = {}
+    for index in np.argsort(-scores, kind="stable"):
+        found.setdefault(states[index].tobytes(), states[index])
+        if len(found) == count:
+            break
+    return np.array(list(found.values()))
