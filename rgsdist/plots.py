@@ -1,11 +1,16 @@
 """Every plot of the report, as a function that takes matplotlib axes and returns them.
 
 Each takes the result that it shows, and draws on `axes` or on a new pyplot figure. The plots of a
-scan take what `landscape` and `distributions` give.
+scan take what `landscape` and `distributions` give. Those of a later stage stand under its name,
+as in `plots.bin.stack(binning)`.
 """
 
+from rgsdist.reporting import bin_plots as bin
+from rgsdist.reporting import collapse_plots as collapse
+from rgsdist.reporting import iterate_plots as iterate
+from rgsdist.reporting import review_plots as review
+from rgsdist.reporting import trees_plots as trees
 from rgsdist.reporting.input_plots import distribution, outline
-from rgsdist.reporting.review_plots import cut_flow, n_minus_one, threshold_scans, worth
 from rgsdist.reporting.scan_plots import (
     efficiencies,
     mean_z,
@@ -17,17 +22,18 @@ from rgsdist.stages.distributions import distributions
 from rgsdist.stages.landscape import landscape
 
 __all__ = [
-    "cut_flow",
+    "bin",
+    "collapse",
     "distribution",
     "distributions",
     "efficiencies",
     "house_style",
+    "iterate",
     "landscape",
     "mean_z",
-    "n_minus_one",
     "outline",
-    "threshold_scans",
+    "review",
     "training_against_held_out",
-    "worth",
+    "trees",
     "z_against_threshold",
 ]

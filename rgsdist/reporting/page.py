@@ -1,6 +1,7 @@
 """Sections to one HTML page, with each figure's files beside it."""
 
 import base64
+import json
 import re
 from collections.abc import Sequence
 from importlib.resources import files
@@ -10,6 +11,7 @@ from typing import Any
 
 import jinja2
 import numpy as np
+from markupsafe import Markup
 
 from rgsdist.model.digits import number
 from rgsdist.reporting.render import render
@@ -32,10 +34,8 @@ def write_page(path: Path, title: str, subtitle: str, sections: Sequence[Section
             written.append(path.parent / FIGURES / f"{name}.{suffix}")
             with replacing(written[-1], durable=False) as file:
                 file.write(content)
-        hover = figure.hover and {
-            "places": np.round(rendered.places, 4).tolist(),
-            "texts": list(figure.hover.texts),
-        }
+        places = np.round(rendered.places, 4).tolist()
+        hover = figure.hover and _script_data({"places": places, "texts": [*figure.hover.texts]})
         image = base64.b64encode(rendered.png).decode()
         return {"figure": figure, "file": f"{FIGURES}/{name}", "image": image, "hover": hover}
 
@@ -69,6 +69,11 @@ def write_page(path: Path, title: str, subtitle: str, sections: Sequence[Section
     with replacing(path, durable=False) as file:
         file.write(page.encode(errors="replace"))
     return written
+
+
+def _script_data(value: Any) -> Markup:
+    """JSON that cannot end its element. Jinja's `tojson` would also escape every `>` and `&`."""
+    return Markup(json.dumps(value, separators=(",", ":")).replace("<", r"\u003c"))
 
 
 def _without_secrets(value: object) -> object:

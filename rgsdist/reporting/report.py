@@ -19,6 +19,7 @@ from rgsdist.stages.answer import check_origin, refuse_options, saved_refinement
 from rgsdist.stages.binned import load_binning
 from rgsdist.stages.catalog import Record
 from rgsdist.stages.distributions import distributions, kept_distributions
+from rgsdist.stages.iterate import Iteration
 from rgsdist.stages.landscape import Landscape
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stages.ranking import Ranking
@@ -113,6 +114,10 @@ class _Content:
         opening = self._skipped()
         if binning := load_binning(self._folder):
             opening = summary.binning_items(binning) + opening
+        elif iterated := self._folder.result("iterate"):
+            opening = (
+                summary.selection_items(Iteration.from_json(iterated), "from iterate") + opening
+            )
         found = [Section("The answer", opening)] if opening else []
         found += [section for stage in STAGES for section in stage_sections(self._folder, stage)]
         if self._record:

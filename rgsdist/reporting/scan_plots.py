@@ -2,6 +2,7 @@
 Search", that come from the counts alone."""
 
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from rgsdist.stages.outcome import Outcome
 from rgsdist.stats.axes import bin_of
 
 MOST_THRESHOLDS, MOST_PAIRS = 18, 3
-_HOVER_LINES, _HOVER_CHARACTERS = 14, 400
+_HOVER_LINES, _HOVER_CHARACTERS = 24, 2_500_000  # for one point, and for all
 _STAR: dict[str, Any] = {"marker": "*", "ms": 19, "mfc": style.SIGNAL, "mec": "white", "ls": ""}
 
 
@@ -132,14 +133,15 @@ def _cut_lines(region: Region) -> list[str]:
 
 def _hover(data: Landscape) -> Hover:
     signal, background = data.efficiencies
-    scores, texts = data.scores, []
+    scores, texts, room = data.scores, [], _HOVER_CHARACTERS / len(data.visible)
     for point in data.visible:
         merit = f"{_title(data)} = {data.z[point]:.3g}" if data.qualified[point] else "Rejected"
         s, b = scores.signal.value[point], scores.background.signed[point]
         lines = _cut_lines(data.ranking.result.points.region(point))
-        cuts = "\n".join(lines[:_HOVER_LINES])[:_HOVER_CHARACTERS]
-        more = "\n…" if cuts != "\n".join(lines) else ""
-        texts.append(f"{merit}\npoint {point}: s = {s:.4g}, b = {b:.4g}\n{cuts}{more}")
+        fitting = sum(end <= room for end in accumulate(map(len, lines[:_HOVER_LINES])))
+        more = [f"and {len(lines) - fitting} more"] * (fitting < len(lines))
+        yields = f"point {point}: s = {s:.4g}, b = {b:.4g}"
+        texts.append("\n".join([merit, yields, *lines[:fitting], *more]))
     return Hover(background[data.visible], signal[data.visible], texts)
 
 

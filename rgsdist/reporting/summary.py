@@ -8,19 +8,20 @@ from rgsdist.reporting.sections import Caution, Code, Headline, Item, Table
 from rgsdist.stages.answer import process_yields
 from rgsdist.stages.binned import Binning
 from rgsdist.stages.outcome import Outcome
+from rgsdist.stages.tallies import Quoted
 from rgsdist.stats.judge import SYMBOLS
 
 _FAR = 3  # errors between the training and the held-out value that chance will rarely give
 
 
-def _quoted(result: Outcome | Binning, symbol: str) -> tuple[str, str, str]:
+def _quoted(result: Outcome | Binning | Quoted, symbol: str) -> tuple[str, str, str]:
     if result.z is None:
         return symbol, "not quoted", result.reason or ""
     events = "on held-out events" if result.held_out else "on all events"
     return symbol, with_error(result.z, result.z_error, "±"), events
 
 
-def _training(result: Outcome | Binning, symbol: str) -> list[tuple[str, str, str]]:
+def _training(result: Outcome | Binning | Quoted, symbol: str) -> list[tuple[str, str, str]]:
     return [(f"Training {symbol}", number(result.train_z), "before the held-out check")] * (
         result.held_out
     )
@@ -86,6 +87,17 @@ def ranked_table(caption: str, outcomes: Sequence[Outcome]) -> Table:
         for o in outcomes
     ]
     return Table(caption, [*header, "selection"], rows, code=[5])
+
+
+def selection_items(result: Quoted, origin: str) -> list[Item]:
+    numbers = [
+        _quoted(result, result.symbol),
+        ("Signal", number(result.s), result.signal),
+        ("Background", number(result.b), f"from {result.events}"),
+        *_training(result, result.symbol),
+    ]
+    selection = Code(f"The selection, {origin}", result.selection)
+    return [Headline(numbers), *map(Caution, result.warnings), selection]
 
 
 def binning_items(binning: Binning) -> list[Item]:

@@ -16,7 +16,7 @@ from rgsdist.stats.judge import SYMBOLS
 from rgsdist.store.folder import PathLike
 
 _THRESHOLD_BINS, _Z_BINS, _PAIR_BINS = 40, 40, 24
-_CELLS = (170, 130)  # of the efficiency plane: each is about as large as a marker
+_CELLS = (130, 100)  # of the efficiency plane: each is about as large as a marker
 _SAMPLED = 20_000  # values that an axis is chosen by
 
 

@@ -179,3 +179,22 @@ def test_skipped_files_are_shown_and_urls_lose_their_secrets(tmp_path):
     write_page(tmp_path / "page.html", "title", "", [Section("Inputs", items)])
     assert "hunter2" not in (page := (tmp_path / "page.html").read_text())
     assert page.count("https://example.org/a.root?…") == len(items)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    ("stage", "options"),
+    [
+        ("bin", {"score": "MR", "trials": 100}),
+        ("collapse", {"keep": "MR", "hide": ["R2"]}),
+        ("iterate", {"variables": ["MR", "R2"]}),
+    ],
+)
+def test_a_folder_where_only_a_later_stage_ran_gets_a_report(tmp_path, stage, options):
+    getattr(rgsdist, stage)(write_scan(tmp_path, None), out=tmp_path / "out", threads=1, **options)
+
+    report = rgsdist.report(tmp_path / "out")
+
+    assert {figure.name.partition("-")[0] for figure in report.figures} == {stage}
+    assert "<script>window" not in report.path.read_text()
+    assert rgsdist.Scan(**tomllib.loads(pastes(report)[-1])).search is None

@@ -219,3 +219,31 @@ def test_the_command_prints_only_json_when_asked(run, tmp_path):
     assert printed["files"] == [str(tmp_path / "c.txt"), str(tmp_path / "c.shapes.root")]
     assert printed["z"] == run.best()[0].z
     assert "combine -M Significance" in CliRunner().invoke(commands, words).stdout
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"constraint": "poisson", "bins": 4},
+        {"mc_stat": False, "slice_by": "nb", "slices": 2, "bins": 3},
+        {"edges": [0, 600, 1200, 2000, 50_000, 60_000], "method": "given"},  # one bin is empty
+    ],
+)
+def test_pyhf_fits_a_binning_to_the_stated_z_and_its_datacard_is_sound(run, tmp_path, options):
+    scan = run.scan.changed(search=None)
+    binning = rgsdist.bin(scan, score="MR", out=tmp_path, trials=10, threads=1, **options)
+
+    written = rgsdist.export(tmp_path, tmp_path / "w.json", format="pyhf")
+    rgsdist.export(tmp_path, tmp_path / "card.txt", format="combine")
+    rgsdist.export(tmp_path, tmp_path / "bins.csv", format="csv")
+
+    assert fitted_z(tmp_path / "w.json") == pytest.approx(written.model_z, rel=2e-3)
+    assert written.model_z == pytest.approx(binning.z_shared, rel=0.01)
+    filled = [one for one in binning.bins if one.z is not None]
+    assert sum("Left out" in note for note in written.notes) == len(binning.bins) - len(filled)
+    _, *backgrounds = read_card(tmp_path / "card.txt")[0].values()
+    assert_allclose(sum(values for values, _ in backgrounds), [one.b_floored for one in filled])
+    assert [float(row["b"]) for row in read_csv(tmp_path / "bins.csv")] == [
+        one.b for one in binning.bins
+    ]
