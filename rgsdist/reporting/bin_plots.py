@@ -40,11 +40,13 @@ def stack(binning: Binning, scan: Scan | None = None, axes: Axes | None = None) 
     places = np.arange(len(bins) + 1)
     rivals = {n: np.maximum(y.values, 0) for n, y in binning.yields.items() if y.role != "signal"}
     names = sorted(rivals, key=lambda name: rivals[name].sum())
-    layers = {style.label(scan, name): rivals[name] for name in names[-_MOST_PROCESSES:]}
+    layers = {name: rivals[name] for name in names[-_MOST_PROCESSES:]}
     if rest := names[:-_MOST_PROCESSES]:
         layers = {f"{len(rest)} others": np.sum([rivals[name] for name in rest], axis=0)} | layers
     total = np.zeros(len(bins))
-    for (name, values), colour in zip(layers.items(), style.BACKGROUNDS, strict=False):
+    colours = style.background_colours(scan, list(layers))
+    for (process, values), colour in zip(layers.items(), colours, strict=True):
+        name = style.label(scan, process)
         axes.stairs(total + values, places, baseline=total, fill=True, color=colour, label=name)
         total = total + values
     s, error = np.array([(own.s, own.variance**0.5) for own in bins]).T

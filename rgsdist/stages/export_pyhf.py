@@ -7,48 +7,53 @@ import numpy as np
 from rgsdist.stages.fit_model import FitModel
 from rgsdist.stats.combined import FORMULAS, kappa
 
-_CHANNEL, _PULL = "signal_region", 20.0
+_PULL = 20.0  # the range of a rate's nuisance parameter
 _MODIFIERS = {"poisson": "shapesys", "gaussian": "staterror"}
 
 
 def workspace(model: FitModel, *, by_process: bool) -> tuple[dict[str, Any], float]:
     """The workspace, with signal plus background as its data, and its expected significance.
 
-    pyhf cannot share a Poisson constraint between samples. So a model that has one gets a single
-    background sample, unless the processes must stay apart, and then takes the Gaussian one.
+    It is the model behind the quoted Z, or with `by_process` the usual one of an analysis.
     """
+    constraint = "gaussian" if by_process else model.constraint
     total, (first, *others) = _normsys("total", model.uncertainty), model.backgrounds
-    apart = by_process or (others and any(process.uncertainty for process in model.backgrounds))
+    apart = constraint == "gaussian" or (others and any(p.uncertainty for p in model.backgrounds))
+    z, counted = model.z(constraint), []
     if model.variance is not None and not by_process:
-        modifiers = _per_bin(_MODIFIERS[model.constraint], "background_error", [model.variance])
+        modifiers = _per_bin(_MODIFIERS[constraint], "background_error", [model.variance])
         backgrounds = [_sample("total_background", model.background, modifiers)]
-        formula = FORMULAS[model.constraint]
-        z = float(formula(model.signal.values[0], model.background[0], model.variance))
-    elif model.constraint == "poisson" and not apart:
+        z = float(FORMULAS[constraint](model.signal.values[0], model.background[0], model.variance))
+    elif not apart:
         modifiers = _per_bin("shapesys", "mc_stat", model.mc_variance)
         modifiers += total + _normsys(first.key, first.uncertainty)
         backgrounds = [_sample("total_background", model.background, modifiers)]
-        z = model.z("poisson")
     else:
+        shared = []
+        if constraint == "poisson" and model.mc_stat:
+            # Samples cannot share a `shapesys`. A free factor that a channel of effective
+            # simulated events measures is the same likelihood.
+            shared = [{"name": "mc_stat", "type": "shapefactor", "data": None}]
+            counted = [_sample("effective_events", model.background**2 / model.mc_variance, shared)]
         backgrounds = [
             _sample(
                 process.key,
                 process.values,
-                _per_bin("staterror", "mc_stat", model.mc_stat * process.mc_variances)
+                (shared or _per_bin("staterror", "mc_stat", model.mc_stat * process.mc_variances))
                 + total
                 + _normsys(process.key, process.uncertainty),
             )
             for process in model.backgrounds
         ]
-        z = model.z("gaussian")
     strength = {"name": "mu", "type": "normfactor", "data": None}
     signal = _sample(model.signal.key, model.signal.values, [strength])
+    channels = [("signal_region", [signal, *backgrounds], model.asimov_data.tolist())]
+    channels += [("simulation", [sample], sample["data"]) for sample in counted]
+    config = {"poi": "mu", "parameters": _ranges(model, backgrounds)}
     return {
-        "channels": [{"name": _CHANNEL, "samples": [signal, *backgrounds]}],
-        "observations": [{"name": _CHANNEL, "data": model.asimov_data.tolist()}],
-        "measurements": [
-            {"name": "rgsdist", "config": {"poi": "mu", "parameters": _ranges(model, backgrounds)}}
-        ],
+        "channels": [{"name": name, "samples": samples} for name, samples, _ in channels],
+        "observations": [{"name": name, "data": data} for name, _, data in channels],
+        "measurements": [{"name": "rgsdist", "config": config}],
         "version": "1.0.0",
     }, z
 

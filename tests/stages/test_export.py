@@ -202,7 +202,7 @@ def test_both_selections_pass_the_same_events(run):
         ("w", {"format": "pyhff"}, "Did you mean 'pyhf'"),
         ("w", {"format": "pyhf", "of": "refine"}, "`refine` has not run"),
         ("w", {"format": "pyhf", "of": "bin"}, "holds no binning"),
-        ("w", {"format": "pyhf", "rank": 10**6}, "distinct regions qualify"),
+        ("w", {"format": "pyhf", "rank": 2000}, "distinct regions qualify"),
         ("w", {"format": "rgs", "rank": 2}, "every cut-point"),
     ],
 )
@@ -226,12 +226,15 @@ def test_the_command_prints_only_json_when_asked(run, tmp_path):
     [
         {},
         {"constraint": "poisson", "bins": 4},
+        {"constraint": "poisson", "bins": 4, "one_background": True},
         {"mc_stat": False, "slice_by": "nb", "slices": 2, "bins": 3},
         {"edges": [0, 600, 1200, 2000, 50_000, 60_000], "method": "given"},  # one bin is empty
     ],
 )
 def test_pyhf_fits_a_binning_to_the_stated_z_and_its_datacard_is_sound(run, tmp_path, options):
     scan = run.scan.changed(search=None)
+    if options.pop("one_background", False):
+        scan = scan.changed(samples={name: scan.samples[name] for name in (SIGNAL, TOP)})
     binning = rgsdist.bin(scan, score="MR", out=tmp_path, trials=10, threads=1, **options)
 
     written = rgsdist.export(tmp_path, tmp_path / "w.json", format="pyhf")
@@ -239,7 +242,7 @@ def test_pyhf_fits_a_binning_to_the_stated_z_and_its_datacard_is_sound(run, tmp_
     rgsdist.export(tmp_path, tmp_path / "bins.csv", format="csv")
 
     assert fitted_z(tmp_path / "w.json") == pytest.approx(written.model_z, rel=2e-3)
-    assert written.model_z == pytest.approx(binning.z_shared, rel=0.01)
+    assert written.model_z == pytest.approx(binning.z_shared, rel=1e-3)
     filled = [one for one in binning.bins if one.z is not None]
     assert sum("Left out" in note for note in written.notes) == len(binning.bins) - len(filled)
     _, *backgrounds = read_card(tmp_path / "card.txt")[0].values()
