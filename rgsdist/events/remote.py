@@ -18,7 +18,7 @@ from rgsdist.model.inputs import is_url
 
 _TIMEOUT_SECONDS = 60  # for one answer
 _CONNECT_SECONDS = 10
-_HEAD_BYTES = 2**18  # fetched on opening: a small file needs no other request
+_HEAD_BYTES = 2**15  # fetched once, since a file's first bytes are asked for many times
 _GAP_BYTES = 2**16  # ranges closer than this are fetched as one
 _CONNECTIONS = 8
 _VECTOR_CHUNKS, _VECTOR_CHUNK_BYTES = 1024, 2**20  # within XRootD's limits for one vector read
@@ -79,7 +79,8 @@ class HttpFile(Storage):
         with self._get(0, _HEAD_BYTES) as response:
             headers = response.headers
             if response.status_code == 200:
-                self.size = int(headers.get("Content-Length") or self._download(response))
+                stated = "Content-Encoding" not in headers and headers.get("Content-Length")
+                self.size = int(stated or self._download(response))
             elif response.status_code == 206:
                 self.size = int(headers["Content-Range"].rpartition("/")[2])
                 self._head = response.content
@@ -168,7 +169,14 @@ class XRootDFile(Storage):
         self.size, self.modified = int(status.size), str(status.modtime)
         self.stamp = f"{self.size}:{self.modified}"
 
+    @functools.cached_property
+    def _head(self) -> bytes:
+        return self._request(0, _HEAD_BYTES)
+
     def fetch(self, start: int, stop: int) -> bytes:
+        return self._head[start:stop] if stop <= _HEAD_BYTES else self._request(start, stop)
+
+    def _request(self, start: int, stop: int) -> bytes:
         return bytes(_checked(self._file.read(start, stop - start, timeout=_TIMEOUT_SECONDS)))
 
     def read_many(self, ranges: Sequence[Range]) -> Iterator[bytes]:

@@ -33,6 +33,7 @@ _UNPACKERS: dict[bytes, Any] = {
 }
 _TYPES = {"number": pa.float64(), "integer": pa.int64(), "truth": pa.string(), "text": pa.string()}
 _EMPTY = {"number": float, "integer": np.int64, "truth": float, "text": str}
+_indices: dict[tuple[str, str], Index] = {}  # for long friends, which have no survey of their own
 
 
 class TextTable:
@@ -49,8 +50,9 @@ class TextTable:
         )
         self._start = self._stop = 0  # the rows in `_columns`
         self._columns: dict[str, np.ndarray] = {}
-        if index:
-            self.index = index
+        self._key = storage.path, storage.stamp
+        if known := index or _indices.get(self._key):
+            self.index = known
 
     @cached_property
     def index(self) -> Index:
@@ -59,6 +61,8 @@ class TextTable:
         while block := self._whole_rows(index[-1][1]):
             rows = self._parse(self._tidy(block), {0: pa.binary()}, index[-1][0]).num_rows
             index.append((index[-1][0] + rows, index[-1][1] + len(block)))
+        if len(index) > 2 and all(self._key):
+            _indices[self._key] = tuple(index)
         return tuple(index)
 
     @property

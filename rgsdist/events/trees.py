@@ -44,6 +44,7 @@ class _Layouts:
 
     def __init__(self) -> None:
         self._kept: dict[object, _Layout] = {}
+        self._tables: set[int] = set()  # of names, which most layouts share
         self._bytes, self._lock = 0, threading.Lock()
 
     def get(self, key: object) -> _Layout | None:
@@ -51,9 +52,10 @@ class _Layouts:
 
     def keep(self, key: object, layout: _Layout, size: int) -> None:
         with self._lock:
-            self._bytes += size
             if self._bytes > _CACHE_BYTES:
-                self._kept, self._bytes = {}, size
+                self._kept, self._tables, self._bytes = {}, set(), 0
+            self._bytes += size + 400 * len(layout.names) * (id(layout.names) not in self._tables)
+            self._tables.add(id(layout.names))
             self._kept[key] = layout
 
 

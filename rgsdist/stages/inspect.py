@@ -23,7 +23,7 @@ from rgsdist.tasks.recipe import blaming
 _ENTRIES = 20_000
 _WINDOWS = 4
 _FEW_VALUES = 8
-_FEW_COLUMNS = 50
+_SUMW_TREES = ("Runs", "sumWeights")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -70,13 +70,12 @@ def inspect(file: PathLike, tree: str | None = None, *, match: Sequence[str] = (
     with blaming(path), open_storage(path) as storage:
         kind, tables, objects = format_of(storage), [], {}
         root = RootFile(storage) if kind == "ROOT" else None
-        trees: Sequence[str | None] = [None] if root is None else [tree] if tree else root.trees
+        trees: list[str | None] = [tree if root else None]
+        if root and not tree:  # a framework's own records can take seconds to parse
+            trees = [name for name in root.trees if name in (*root.event_trees, *_SUMW_TREES)]
         for name in trees:
             with tables_in(Location(path, name), storage, None, root=root) as source:
                 names = column_names(source, match)
-                if root and not tree and name not in root.event_trees and names[_FEW_COLUMNS:]:
-                    objects[str(name)] = root.classes[str(name)]  # a framework's own records
-                    continue
                 ranges = windows(source.entries, _ENTRIES)
                 found = glimpse(source, names, ranges)
                 tables.append(
@@ -88,8 +87,8 @@ def inspect(file: PathLike, tree: str | None = None, *, match: Sequence[str] = (
                     )
                 )
         if root and not tree:
-            others = root.classes.keys() - {*root.trees, *root.folders}
-            objects |= {name: kind for name, kind in root.classes.items() if name in others}
+            others = root.classes.keys() - {*trees, *root.folders}
+            objects = {name: kind for name, kind in root.classes.items() if name in others}
         return Contents(path=path, format=kind, bytes=storage.size, trees=tables, objects=objects)
 
 

@@ -51,15 +51,17 @@ class Ranges(Whole):
 
 
 class HttpServer:
-    def __init__(self, folder, handler=Ranges):
-        self._handler, self.port = partial(handler, directory=folder), 0
+    def __init__(self, folder, handler=Ranges, tls=None):
+        self._handler, self._tls, self.port = partial(handler, directory=folder), tls, 0
 
     @property
     def url(self):
-        return f"http://127.0.0.1:{self.port}"
+        return f"{'https' if self._tls else 'http'}://127.0.0.1:{self.port}"
 
     def start(self):
         self.server = ThreadingHTTPServer(("127.0.0.1", self.port), self._handler)
+        if self._tls:
+            self.server.socket = self._tls.wrap_socket(self.server.socket, server_side=True)
         self.server.sent, self.port = 0, self.server.server_port
         threading.Thread(target=self.server.serve_forever, args=[0.01]).start()
 

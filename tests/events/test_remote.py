@@ -1,5 +1,7 @@
 import importlib.util
 import shutil
+import ssl
+import subprocess
 import tempfile
 import threading
 from contextlib import contextmanager
@@ -105,3 +107,21 @@ def test_only_the_needed_bytes_are_fetched_and_a_silent_server_is_not_a_bad_file
         assert server.server.sent < 0.6 * (folder / "a.root").stat().st_size
     with pytest.raises(Unreachable, match="does not answer"):
         read(f"{server.url}/a.root", "x")
+
+
+def test_https_checks_the_certificate(tmp_path, folder, monkeypatch):
+    require(shutil.which("openssl"), "needs openssl")
+    request = "req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=test -addext"
+    command = ["openssl", *request.split(), "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    server = HttpServer(folder, tls=tls)
+    server.start()
+    try:
+        with pytest.raises(Unreachable, match="certificate"):
+            read(f"{server.url}/a.root", "x")
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "cert"))
+        assert sum(read(f"{server.url}/a.root?token=a/b", "x")) == 4.5 * ROWS
+    finally:
+        server.stop()
