@@ -11,8 +11,8 @@ import xxhash
 
 from rgsdist.events.remote import matching_urls, open_storage
 from rgsdist.events.source import format_of
-from rgsdist.events.storage import Storage, Unreachable, local_stamp, reading
-from rgsdist.model.errors import InputError, ReadError
+from rgsdist.events.storage import Storage, local_stamp, reading
+from rgsdist.model.errors import InputError, ReadError, Unreachable
 from rgsdist.model.inputs import InputFile, Location, is_url
 from rgsdist.model.sample import Friend
 

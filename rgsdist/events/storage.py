@@ -8,13 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from rgsdist.model.errors import InputError, ReadError, RgsdistError
+from rgsdist.model.errors import InputError, ReadError, RgsdistError, Unreachable
 
 Range = tuple[int, int]
-
-
-class Unreachable(ReadError):
-    """A server did not answer, which says nothing about the file."""
 
 
 class Storage(ABC):

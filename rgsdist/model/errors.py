@@ -23,6 +23,10 @@ class ReadError(RgsdistError):
         return str(self.args[0])
 
 
+class Unreachable(ReadError):
+    """A server did not answer, which says nothing about the file."""
+
+
 class RunError(RgsdistError):
     """A run could not start or finish. What it had counted is kept."""
 

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 
-from rgsdist.model.errors import ReadError, RunError
+from rgsdist.model.errors import ReadError, RunError, Unreachable
 from rgsdist.scheduler.backlog import Backlog
 from rgsdist.scheduler.fold import Fold
 from rgsdist.scheduler.progress import Listener, Progress
@@ -202,7 +202,7 @@ class _Driver:
 
     def _retry_reading(self, span: Span, error: ReadError) -> None:
         # A short run reports a bad file in seconds. A long one sits out a server's restart.
-        least = 4.0 if "://" in error.path else 1.6
+        least = 15.0 if isinstance(error, Unreachable) else 1.6
         longest_delay = max(least, min((time.monotonic() - self._began) / 20, 300))
         delay = _FIRST_RETRY_SECONDS * 2 ** self._read_errors[span]
         self._read_errors[span] += 1

@@ -63,10 +63,10 @@ class Scores:
 def lumi_factors(scan: Scan, lumi: float | None, lumi_scale: float) -> np.ndarray:
     """What (sumw, sumw2, entries) are multiplied by at another luminosity."""
     if lumi is not None:
-        if scan.lumi is None:
+        if scan.lumi is None or any(s.lumi not in (None, scan.lumi) for s in scan.samples.values()):
             raise InputError(
-                "lumi: the scan states no luminosity to scale from. Give a factor with "
-                "--lumi-scale instead."
+                "lumi: the scan states no luminosity for all samples to scale from. Give a "
+                "factor with --lumi-scale instead."
             )
         lumi_scale *= lumi / scan.lumi
     if not 0 < lumi_scale < np.inf:

@@ -12,9 +12,8 @@ from rgsdist.events.evaluate import Entries
 from rgsdist.events.remote import open_storage
 from rgsdist.events.root import NoTree, RootFile
 from rgsdist.events.source import Source, format_of, tables_in
-from rgsdist.events.storage import Unreachable
 from rgsdist.events.trees import open_tree
-from rgsdist.model.errors import InputError, ReadError
+from rgsdist.model.errors import InputError, ReadError, Unreachable
 from rgsdist.model.inputs import InputFile, Location
 from rgsdist.model.missing import check_sentinels
 from rgsdist.model.sample import SumOfWeights

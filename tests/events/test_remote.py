@@ -12,8 +12,7 @@ import pandas as pd
 import pytest
 
 import rgsdist
-from rgsdist.events.storage import Unreachable
-from rgsdist.model.errors import InputError, ReadError
+from rgsdist.model.errors import InputError, ReadError, Unreachable
 from tests.events.servers import HttpServer, Whole, XRootDServer
 from tests.inputs import count, read, scan_of, totals, write_root
 from tests.support import require

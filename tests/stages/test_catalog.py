@@ -116,6 +116,8 @@ def test_a_file_with_no_surviving_events_counts_in_sumw(tmp_path):
     sample = {"files": tmp_path / "*.root", "weight": "weight", "xsec": 4.0, "sumw": RUNS}
     assert count(tmp_path, sample, lumi=1000.0) == [200, 100]
     assert count(tmp_path, sample | {"lumi": 100.0, "scale": 3.0}, lumi=1000.0) == [60, 30]
+    with pytest.raises(InputError, match="--lumi-scale"):  # which of the two would be replaced?
+        rgsdist.best(tmp_path / "out", lumi=2000.0)
 
 
 def test_sumw_as_a_number_a_bin_or_the_events_own_weights(tmp_path):
