@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from rgsdist.stats.judge import Judge, Sums, targets
 from rgsdist.stats.yields import Background, Yield
 
 _CONSTRAINT = re.compile(r"(.+?)(<=|>=|==|<|>)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
+_BLOCK = 8192  # points, so that a metric's intermediate arrays stay in the CPU's cache
 _COMPARE = {
     "<=": np.less_equal,
     ">=": np.greater_equal,
@@ -104,12 +106,19 @@ class Ranking:
 
     def sums(self, part: int) -> Sums:
         """Reads the sums of all points in one part."""
-        return lambda samples: self._read(self.result.rows(samples), part)
+
+        def read(samples: Sequence[str]) -> np.ndarray:
+            rows = self.result.rows(samples)
+            # Zarr copies far faster from a plain index than from a list.
+            return self._read(rows[0], part)[None] if len(rows) == 1 else self._read(rows, part)
+
+        return read
 
     def _read(self, *index: Any) -> np.ndarray:
         counts = self.result.counts
         read = counts.sums_in_cells if self.scan.objective.in_cells else counts.sums
-        return read(*index) * self.factors
+        sums = read(*index)
+        return sums if self.factors[0] == 1 else np.multiply(sums, self.factors, out=sums)
 
     def scores(self) -> Iterator[Scores]:
         """For each target in turn."""
@@ -124,21 +133,24 @@ class Ranking:
             if latest is None or latest[0].rivals != judge.rivals:
                 latest = judge, judge.background(self.sums(TRAIN))
             signal, background = judge.signal(self.sums(TRAIN)), latest[1]
-            values = np.where(allowed, judge.score(signal, background), -np.inf)
+            values = np.empty(len(allowed))
+            for start in range(0, len(values), _BLOCK):
+                some = slice(start, start + _BLOCK)
+                values[some] = judge.score(signal[some], background[some])
+            values[~allowed] = -np.inf
             yield Scores(assessor, signal, background, allowed, values)
 
     def outcomes(self, chosen: Sequence[tuple[Assessor, int]]) -> list[Outcome]:
         result, points = self.result, sorted({point for _, point in chosen})
         sums = self._read(slice(None), slice(None), points)
-        return [
-            assessor.outcome(
-                result.region(point),
-                result.selection(point),
-                sums[:, :, points.index(point)],
-                point,
-            )
-            for assessor, point in chosen
-        ]
+        regions = {point: result.region(point) for point in points}
+        texts = {point: result.text(region) for point, region in regions.items()}
+        outcomes = []
+        for assessor, pairs in groupby(chosen, key=lambda pair: pair[0]):
+            own = [point for _, point in pairs]
+            found = [(regions[point], texts[point], point) for point in own]
+            outcomes += assessor.outcomes(found, sums[:, :, np.searchsorted(points, own)])
+        return outcomes
 
 
 def searched_variable(text: str, variables: Sequence[str], key: str) -> str:

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -112,7 +113,8 @@ class Judge:
 
     def background(self, sums: Sums) -> Background:
         processes = (Background.of(self.yield_of(m, sums)) for m in self.rivals.values())
-        return reduce(operator.add, processes)
+        first_two = reduce(operator.add, islice(processes, 2))
+        return reduce(operator.iadd, processes, first_two)
 
     def variance(self, background: Background, factor: np.ndarray | float = 1.0) -> np.ndarray:
         """The variance of b inside the metric, if `factor` times as many events had passed."""

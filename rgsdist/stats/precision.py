@@ -152,11 +152,9 @@ class Fit:
         purity = self._purity if purity is None else purity
         return self._matrix(np.einsum("...c,...ct->...t", purity, self._terms))
 
-    def errors(self) -> dict[str, float]:
-        """The predicted error of each parameter, for one region. None if the fit has no answer."""
-        inverses = _inverse_variances(self.information())
-        names = self._precision.all_scores
-        return {n: float(q) ** -0.5 for n, q in zip(names, inverses, strict=True) if q > 0}
+    def errors(self) -> np.ndarray:
+        """(..., parameters): the predicted errors. NaN where the fit has no answer."""
+        return _inverse_variances(self.information()) ** -0.5
 
     def _of_information(self, matrix: np.ndarray) -> np.ndarray:
         objective, inverses = self._objective, _inverse_variances(matrix)
