@@ -1,12 +1,12 @@
 """Write classifier scores as event files, with a scan file that `bin` takes as it is."""
 
-import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tomli_w
 import uproot
 
 from rgsdist.model.scan import TEST, Scan
@@ -15,6 +15,7 @@ from rgsdist.store.atomic import writing
 from rgsdist.tasks.plan import Arrays
 
 _FEWEST_ROWS = 1000
+_HEADER = "# The scores of `rgsdist trees`, normalised, with the split that they were trained on.\n"
 
 
 def written(
@@ -45,22 +46,16 @@ def written(
 
 def scan_text(scan: Scan, samples: Sequence[str]) -> str:
     """The scan file for `0.root`, `1.root`, ..., which hold these samples."""
-
-    def line(key: str, value: Any) -> str:  # JSON's strings, numbers and lists are also TOML's
-        return f"{key} = {json.dumps(value, ensure_ascii=False)}"
-
-    lines = [
-        "# The scores of `rgsdist trees`, normalised, with the split that they were trained on."
-    ]
-    lines += [line("weight", "weight"), line("selection", "selected"), line("split", "held_out")]
-    lines += [line("lumi", scan.lumi)] if scan.lumi else []
-    for index, name in enumerate(samples):
-        keys = scan.samples[name].model_dump(
-            include={"role", "process", "uncertainty"}, exclude_defaults=True
-        )
-        lines += ["", f"[samples.{json.dumps(name, ensure_ascii=False)}]"]
-        lines += [line(*item) for item in (keys | {"files": [f"{index}.root"]}).items()]
-    objective = scan.objective.model_dump(
-        mode="json", exclude_defaults=True, exclude={"parameters"}
-    )
-    return "\n".join([*lines, "", "[objective]", *(line(*item) for item in objective.items()), ""])
+    kept = {"role", "process", "uncertainty"}
+    keys = {"weight": "weight", "selection": "selected", "split": "held_out"}
+    tables = {
+        "samples": {
+            name: scan.samples[name].model_dump(include=kept, exclude_defaults=True)
+            | {"files": f"{index}.root"}
+            for index, name in enumerate(samples)
+        },
+        "objective": scan.objective.model_dump(
+            mode="json", exclude_defaults=True, exclude={"parameters"}
+        ),
+    }
+    return _HEADER + tomli_w.dumps(keys | ({"lumi": scan.lumi} if scan.lumi else {}) | tables)

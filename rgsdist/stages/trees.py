@@ -210,11 +210,12 @@ def _score(
     plan = scoring_plan(scan, session.record.catalog, samples, variables, scoring)
     results = zip((group.sample for group in plan.groups), session.run(plan), strict=True)
     if folder:
+        text = score_files.scan_text(scan, samples)
         draft = folder.work / "score_files"
         folder.discard(draft)
         with writing(draft):
             draft.mkdir(parents=True)
-            (draft / "scan.toml").write_text(score_files.scan_text(scan, samples), "utf-8")
+            (draft / "scan.toml").write_text(text, "utf-8")
     for index, (sample, pairs) in enumerate(groupby(results, key=lambda pair: pair[0])):
         own: Iterable[Arrays] = (result for _, result in pairs)
         if folder:

@@ -1,4 +1,6 @@
 import json
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -179,3 +181,12 @@ def test_bad_input_is_named(tmp_path, keys, message):
     keys = {"precision": {"scores": {"mean": "x"}, "fitting": "x"}} | keys
     with pytest.raises(rgsdist.InputError, match=message):
         first(scan_of(tmp_path, *peak(np.random.default_rng(5), 500), **keys), tmp_path)
+
+
+@pytest.mark.system
+def test_toy_fits_give_the_predicted_error_and_a_smaller_one_than_counting():
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "precision_toy_fits.py"))
+    found = example["compare"](1500)
+    for _, predicted, spread in found.values():
+        assert_allclose(spread, predicted, rtol=0.05)
+    assert found["precision"][2] < 0.93 * found["s_over_sqrt_s_plus_b"][2]
