@@ -126,7 +126,11 @@ class Entries:
         return self._lists[-1]
 
     def _equality(self, node: Node) -> Value:
-        sides = [self._value(operand) for operand in node.operands]
+        left, right = node.operands
+        unknown = right.kind == "name" and right.value not in self._source.names()
+        if unknown and self._value(left).data.dtype.kind in _TEXT_KINDS:
+            raise right.refusal(f'Text needs quotes. Write "{str(right.value)[:200]}".')
+        sides = [self._value(left), self._value(right)]
         texts = [side.data.dtype.kind in _TEXT_KINDS for side in sides]
         if not any(texts):
             return _applied(node.kind, *sides)

@@ -6,7 +6,7 @@ from rgsdist.model.functions import REDUCTIONS, TMATH
 from rgsdist.model.syntax import Node, call, number, unparse
 
 # Outside their domain, ROOT's plain forms of these make up a number. Those in TMath do not.
-_FROM_TMATH = ("sqrt", "exp", "log", "log10", "log2", "asin", "acos", "acosh", "atanh")
+_FROM_TMATH = ("sqrt", "exp", "log", "log10", "asin", "acos", "acosh", "atanh")
 # ROOT reads a branch where it first stands. If `?:` skips that place, later uses see an earlier
 # event's value, unless a `||` or `&&` was cut short before.
 _READ_EVERY_USE = Node("||", (number(1), number(0)))

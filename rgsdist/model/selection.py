@@ -1,6 +1,8 @@
 """A region as text that passes exactly the events that were counted."""
 
 import decimal
+import functools
+import operator
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,6 +12,12 @@ from rgsdist.model.region import Bound, Region, Step
 from rgsdist.model.root_syntax import root_text
 from rgsdist.model.scan import Scan
 from rgsdist.model.syntax import Node, joined, number, unparse
+
+_SHORTEST_FIRST = [
+    decimal.Context(digits, rounding)
+    for digits in range(1, 18)
+    for rounding in (decimal.ROUND_HALF_EVEN, decimal.ROUND_CEILING, decimal.ROUND_FLOOR)
+]
 
 
 def selection_text(region: Region, scan: Scan, types: Mapping[str, str]) -> str:
@@ -51,15 +59,16 @@ def _threshold(bound: Bound, dtype: str) -> float:
     return int(value) if whole else float(value)
 
 
+@functools.lru_cache(maxsize=2**16)
 def _shortest_for_single(value: float, *, tie_is_below: bool) -> float:
-    def first_above(threshold: float) -> float:
-        near = np.float32(threshold)
-        below = float(near) <= threshold if tie_is_below else float(near) < threshold
-        return float(np.nextafter(near, np.float32(np.inf)) if below else near)
-
-    for digits in range(1, 18):
-        for rounding in decimal.ROUND_HALF_EVEN, decimal.ROUND_CEILING, decimal.ROUND_FLOOR:
-            short = float(decimal.Context(digits, rounding).create_decimal_from_float(value))
-            if first_above(short) == first_above(value):
-                return short
+    """Any number between the two floats that `value` separates will do."""
+    is_below = operator.le if tie_is_below else operator.lt
+    near = np.float32(value)
+    other = np.nextafter(near, np.float32(np.inf if is_below(float(near), value) else -np.inf))
+    low, high = sorted([float(near), float(other)])
+    exact = decimal.Decimal(value)
+    for context in _SHORTEST_FIRST:
+        short = float(context.plus(exact))
+        if is_below(low, short) and not is_below(high, short):
+            return short
     return value

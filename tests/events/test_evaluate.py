@@ -199,6 +199,8 @@ def test_text_columns(dtype):
     columns = {"Label": np.array(["s", "b", "s"], dtype), "x": np.array([1, 1, -999])}
     assert column('Label == "s" && x < 5', columns, missing={"*": [-999]}).tolist() == [1, 0, 0]
     assert column("'s' != Label", columns).tolist() == [0, 1, 0]
+    with pytest.raises(InputError, match='Write "s"'):
+        column("Label == s", columns)
     for text in "Label", "Label == 1", 'x == "s"', 'Label > "a"':
         with pytest.raises(InputError, match='Label == "s"'):
             column(text, columns)

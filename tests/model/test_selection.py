@@ -5,13 +5,15 @@ import subprocess
 import awkward as ak
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+import scipy.special
+from numpy.testing import assert_allclose, assert_array_equal
 
 from rgsdist.events.evaluate import Entries
+from rgsdist.model.functions import TMATH, check_call
 from rgsdist.model.region import Bound, Region
 from rgsdist.model.root_syntax import root_text
 from rgsdist.model.scan import Scan
-from rgsdist.model.selection import numpy_text, selection_text
+from rgsdist.model.selection import numpy_text, selection_text, threshold_text
 from tests.events.expressions import SENTINEL, Columns, Generator, column, toy_events, write_lists
 
 COMPARE = {">": np.greater, ">=": np.greater_equal, "<": np.less, "<=": np.less_equal}
@@ -112,6 +114,49 @@ def test_root_computes_the_same_values_to_the_last_digit(sentinels, tmp_path):
     nodes = [scan.expand(generator.number(1 + i % 3)[0]) for i in range(1000)]
     for node, values in zip(nodes, in_root(map(root_text, nodes), tmp_path), strict=True):
         assert_array_equal(values, Entries(Columns(EVENTS), 0, 80).column(node), root_text(node))
+
+
+def every_function():
+    names = [*TMATH, *TMATH.values(), "int", "round", "sign", "pow", "fmod", "delta_phi", "delta_r"]
+    names += [f"TMath::{name}" for name in ("Nint", "Sign", "IsNaN", "Finite", "Power", "TwoPi")]
+    names += ["transverse_mass", "invariant_mass", "TVector2::Phi_mpi_pi", "TVector2::Phi_0_2pi"]
+    arguments = ["y / 2", "x / 4", "n + 3", "u / 99"] * 2
+    for name in names:
+        count = next(count for count in (8, 4, 2, 1, 0) if not check_call(name, count))
+        yield f"{name}({', '.join(arguments[:count])})"
+
+
+def test_every_function_agrees_with_its_numpy_form():
+    scan, names = scan_with(), {"events": EVENTS, "np": np, "scipy": scipy}
+    for text in every_function():
+        box = Region.box(Bound(text, ">", 0.5))
+        form = numpy_text(box, scan, {text: "float64"}).rpartition(" > ")[0]
+        with np.errstate(all="ignore"):
+            assert_allclose(column(text, EVENTS), eval(form, names), 1e-6, 1e-4, err_msg=text)
+
+
+@needs_root
+@pytest.mark.system
+def test_every_function_agrees_with_root(tmp_path):
+    texts, scan = list(every_function()), scan_with()
+    results = in_root([root_text(scan.expand(text)) for text in texts], tmp_path)
+    for text, values in zip(texts, results, strict=True):
+        assert_array_equal(column(text, EVENTS), values, text)
+
+
+@pytest.mark.parametrize("comparison", COMPARE)
+def test_short_thresholds_split_floats_as_the_exact_ones_do(comparison):
+    rng = np.random.default_rng(1)
+    seeds = np.float32(
+        [0, 1, 0.1, -2, *(rng.normal(size=200) * 10.0 ** rng.integers(-30, 30, 200))]
+    )
+    for seed in seeds:
+        around = np.nextafter(seed, np.float32([-np.inf, seed, np.inf])).astype(float)
+        for value in float(seed), float(seed) * (1 + 1e-9):
+            short = float(threshold_text(Bound("x", comparison, value), "float32"))
+            compare = COMPARE[comparison]
+            assert_array_equal(compare(around, short), compare(around, value))
+            assert comparison == "==" or float(f"{short:.9g}") == short
 
 
 def test_the_form_of_a_selection():
