@@ -14,9 +14,10 @@ Kind = Literal["number", "integer", "truth", "text"]
 
 GAPS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None")
 TRUTHS = {"true": 1.0, "false": 0.0}
+COMMENT = r"#(?!N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?|NULL!)"  # but not a spreadsheet's error
 _SEPARATORS = ("\t", ";", ",", "|", " ")  # a blank stands for any run of blanks and tabs
 _LINES = 200  # besides blank ones and comments
-_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|nan|inf|infinity)", re.I)
+_NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?|nan|inf|infinity)", re.I)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMERAL = re.compile(r"[-+\u2212(]?[$€£]?\d[\d.,' \xa0\u202f]*[%)-]?")  # meant as a number
 _UNIT = re.compile(r"|-+|\[.*\]|\(.*\)|[kMGT]eV.*|rad|[mc]m|ns|[pf]b|%")
@@ -80,7 +81,7 @@ def _fit(lines: Sequence[str], separator: str) -> tuple | None:
     for number, line in enumerate(lines):
         if _DECLARATION.fullmatch(line) or not line.strip(" \t" + separator):
             continue
-        commented = is_comment(line.lstrip())
+        commented = re.match(COMMENT, line.lstrip())
         cells = _split(line.lstrip(" \t#") if commented else line, separator)
         (comments if commented else table)[number] = cells
     numeric = {n: cells for n, cells in table.items() if any(map(_NUMBER.fullmatch, cells))}
@@ -105,10 +106,6 @@ def _fit(lines: Sequence[str], separator: str) -> tuple | None:
             if 2 * len(below) >= sum(number > header for number in table):  # or it is prose
                 return (len(rows), width), separator, header, names, below
     return None
-
-
-def is_comment(line: str) -> bool:
-    return line.startswith("#") and not line.startswith("#N/A")
 
 
 def _is_header(cells: Sequence[str]) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from rgsdist.events.dialect import GAPS, TRUTHS, find_dialect
+from rgsdist.events.dialect import COMMENT, GAPS, TRUTHS, find_dialect
 from rgsdist.events.parquet import text_values
 from rgsdist.events.storage import Storage, Stream
 from rgsdist.model.errors import InputError
@@ -31,6 +31,7 @@ _UNPACKERS: dict[bytes, Any] = {
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
+_TOTAL = re.compile(rb"\s*(totals?|sum):?\s*$", re.I)
 _TYPES = {"number": pa.float64(), "integer": pa.int64(), "truth": pa.string(), "text": pa.string()}
 _EMPTY = {"number": float, "integer": np.int64, "truth": float, "text": str}
 _indices: dict[tuple[str, str], Index] = {}  # for long friends, which have no survey of their own
@@ -45,9 +46,8 @@ class TextTable:
         self._dialect = find_dialect(head, whole=len(head) < _HEAD_BYTES)
         self._names = {name: name for name in self._dialect.names if name}
         self._wanted = [name for name in self._names if wanted is None or name in wanted]
-        self._idle = re.compile(
-            rb"\n[ \t%s]*(?:#(?!N/A)[^\n]*)?(?=\n)" % re.escape(self._dialect.separator.encode())
-        )
+        comment = r"#(?=\s)" if self._dialect.kinds[0] == "text" else COMMENT
+        self._idle = re.compile(rf"\n[ \t{self._dialect.separator}]*({comment}.*)?(?=\n)".encode())
         self._start = self._stop = 0  # the rows in `_columns`
         self._columns: dict[str, np.ndarray] = {}
         self._key = storage.path, storage.stamp
@@ -59,8 +59,10 @@ class TextTable:
         """The row and the byte at which each block ends, after those of the header."""
         index = [(0, self._dialect.start)]
         while block := self._whole_rows(index[-1][1]):
-            rows = self._parse(self._tidy(block), {0: pa.binary()}, index[-1][0]).num_rows
-            index.append((index[-1][0] + rows, index[-1][1] + len(block)))
+            cells = self._parse(self._tidy(block), {0: pa.binary()}, index[-1][0]).column(0)
+            index.append((index[-1][0] + len(cells), index[-1][1] + len(block)))
+            if len(cells) and _TOTAL.match(cells[-1].as_py()):
+                raise InputError(f"row {index[-1][0]:,} below the header is a total. Remove it.")
         if len(index) > 2 and all(self._key):
             _indices[self._key] = tuple(index)
         return tuple(index)
@@ -77,12 +79,12 @@ class TextTable:
 
     def read(self, name: str, start: int, stop: int) -> np.ndarray:
         kind = self._dialect.kinds[self._dialect.names.index(name)]
+        if name not in self._wanted:
+            self._wanted.append(name)
         if start == stop:
             return np.empty(0, _EMPTY[kind])
-        if not (self._columns and self._start <= start and stop <= self._stop):
-            self._load(list(dict.fromkeys([name, *self._wanted])), start, stop)
-        elif name not in self._columns:
-            self._load([name, *self._columns], start, stop)
+        if not (name in self._columns and self._start <= start and stop <= self._stop):
+            self._load(self._wanted, start, stop)
         return self._columns[name][start - self._start : stop - self._start]
 
     def close(self) -> None:
@@ -123,13 +125,14 @@ class TextTable:
         """About a block of text, up to the end of a line that is outside any quotes."""
         size = _BLOCK_BYTES
         while len(block := self._bytes.read(start, start + size)) == size:
-            end = max(block.rfind(b"\n"), block.rfind(b"\r"))
-            if block.count(b'"', 0, max(end, 0)) % 2:  # go back to before the open quote
+            end, size = max(block.rfind(b"\n"), block.rfind(b"\r")), 2 * size
+            # A quote that stays open for ever is part of a word, as in 5".
+            if size <= _LONGEST_ROW and block.count(b'"', 0, max(end, 0)) % 2:
                 end = block.rfind(b"\n", 0, block.rfind(b'"', 0, end))
             if end > 0:
                 return block[: end + 1]
-            if (size := 2 * size) > _LONGEST_ROW:
-                raise InputError(f"no row ends within {_LONGEST_ROW:,} bytes. Check its quotes.")
+            if size > _LONGEST_ROW:
+                raise InputError(f"a row is longer than {_LONGEST_ROW:,} bytes. Is it a table?")
         return block
 
     def _tidy(self, block: bytes) -> bytes:

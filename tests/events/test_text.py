@@ -79,6 +79,13 @@ def test_gaps_truths_and_long_integers(tmp_path):
     assert read(path, "event") == [2**62 + 1, 2, 3, 4]
 
 
+def test_hashes_and_quotes_inside_text_lose_no_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK_BYTES", 16)
+    monkeypatch.setattr(text, "_LONGEST_ROW", 64)
+    path = saved(tmp_path, 'kind,x\ne,1\n#tau,2\n# a comment\n5",3\n' + "mu,4\n" * 30)
+    assert read(path, "x") == [1, 2, 3] + [4] * 30
+
+
 def test_one_column_and_no_rows(tmp_path):
     assert read(saved(tmp_path, "MR\n1\n2.5\n"), "MR") == [1, 2.5]
     assert read(saved(tmp_path, "MR,R2\n"), "MR") == []
@@ -92,6 +99,8 @@ def test_one_column_and_no_rows(tmp_path):
         ("MR\tR2\n1,234\t5\n12,500\t6\n", "'1,234' may be for decimals or for thousands"),
         ("MR;n\n1.234;5\n12.500;6\n", "'1.234' may be for decimals or for thousands"),
         ("MR;R2\n1.234,5;0,5\n2.000,0;0,25\n", "'1.234,5' is not a number"),
+        (CLEAN + "#DIV/0!,1,s\n", "'#DIV/0!' is not a number"),
+        ("event,MR\n1,2\n2,3\n3,1\nTotal,6\n", "row 4 below the header is a total"),
         ("MR,MR\n1,2\n", "two columns are named 'MR'"),
         ("1,2\n3,4\n", "line of column names"),
         ("a.root\nb.root\n", "files_from"),

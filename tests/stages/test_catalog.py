@@ -1,6 +1,8 @@
 import os
 import pickle
 import shutil
+import subprocess
+import sys
 
 import awkward as ak
 import hist
@@ -18,7 +20,7 @@ from rgsdist.tasks.chunking import EventChunk
 from rgsdist.tasks.reading import read_batches
 from rgsdist.tasks.recipe import Recipe
 from tests.inputs import DATA, count, scan_of, totals, write_root
-from tests.support import run_command
+from tests.support import run_command, write_razor_scan
 
 TEN = {"x": np.arange(10.0), "weight": np.full(10, 2.0)}
 RUNS = {"tree": "Runs", "branch": "genEventSumw"}
@@ -278,3 +280,23 @@ def test_another_process_ranks_a_run_from_memory_but_cannot_reread_it(tmp_path):
     rgsdist.scan(scan, tmp_path / "out", threads=1)
     assert "x > 4" in run_command("best", tmp_path / "out").stdout
     assert "in the memory of a Python program" in run_command("review", tmp_path / "out").stderr
+
+
+@pytest.mark.system
+def test_events_in_memory_go_to_dask_workers_and_through_refine_and_bin(tmp_path):
+    random, out = np.random.default_rng(8), tmp_path / "out"
+    signal, background = ({"x": random.normal(mean, 1, 4000)} for mean in (2, 0))
+    scan = scan_of({"events": background}, signal={"events": signal}, chunks={"events": 1500})
+    result = rgsdist.scan(scan, out, cluster="local", threads=1)
+    assert totals(result).tolist() == [(background["x"] > cut).sum() for cut in (-1, 4)]
+    del scan, result
+    rgsdist.refine(out, threads=1)
+    assert rgsdist.bin(out, score="x", threads=1).z > rgsdist.best(out)[0].z
+
+
+@pytest.mark.system
+def test_a_scan_of_local_trees_loads_no_other_reader(tmp_path):
+    write_razor_scan(tmp_path, signal=200, background=200)
+    code = "import sys, rgsdist; rgsdist.scan('scan.toml', 'out'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
+    assert not {"pandas", "pyarrow.csv", "pyarrow.parquet", "requests", "XRootD"} & {*loaded}
