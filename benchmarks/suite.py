@@ -50,9 +50,13 @@ def original():
     search.run("so3.cuts")
 
 
+def scanning(scan):
+    return Stage(lambda: rgsdist.scan(scan, "out", **ONE), f"run {scan} -o out", "read", fresh=True)
+
+
 ONE = {"threads": 1}
 STAGES = {
-    "run": Stage(lambda: rgsdist.scan("scan.toml", "out", **ONE), "run scan.toml -o out", "read", True),
+    "run": scanning("scan.toml"),
     "RGS": Stage(original, None, "read"),
     "plan": Stage(lambda: rgsdist.plan("scan.toml", **ONE), "plan scan.toml", "read_signal"),
     "status": Stage(lambda: rgsdist.status("out"), "status out", "read_state"),
@@ -67,7 +71,7 @@ STAGES = {
         "collapse out --keep MR --hide R2",
         "read MR R2 weight",
     ),
-    "precision": Stage(lambda: rgsdist.scan("fit.toml", "out", **ONE), "run fit.toml -o out", "read", True),
+    "precision": scanning("fit.toml"),
     "report": Stage(lambda: rgsdist.report("out", **ONE), "report out", "draw"),
     "export": Stage(
         lambda: rgsdist.export("out", "workspace.json", format="pyhf"),
@@ -75,7 +79,7 @@ STAGES = {
         "read_store",
     ),
     "--help": Stage(None, "--help", "numpy_only"),
-}  # fmt: skip
+}
 ON_THREADS = ("run", "plan", "refine", "review", "iterate", "bin", "collapse", "report")
 
 

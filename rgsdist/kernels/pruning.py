@@ -168,24 +168,25 @@ def _fill_block(
 def count(
     codes: np.ndarray,
     weights: np.ndarray,
+    start: int,
+    stop: int,
     sides: np.ndarray,
     steps: np.ndarray,
     thresholds: np.ndarray,
     sums: np.ndarray,
     scratch: Scratch,
-    events: int,
 ) -> None:
     """Add (sum of w, sum of w^2, entries) of the passing events to `sums` (points, 3).
 
-    The first `events` of `codes[0]` (columns, events) and of `weights[0]` are the events. Both
-    arrays are overwritten: a split moves events between `[0]` and `[1]`.
+    The events are `start` up to `stop` of `codes[0]` (columns, events) and of `weights[0]`. That
+    range of both arrays is overwritten: a split moves events between `[0]` and `[1]`.
     `sides` has rows of (column, bits to flip). `thresholds` is (rows, padded sides), and `steps`
     lists its rows by point and clause, packed as `leaves` describes.
     """
     width = thresholds.shape[1]
     box = np.zeros((2, width), codes.dtype)
     sample = np.zeros((2, _SAMPLE), codes.dtype)
-    order = np.empty(events, np.uint32)
+    order = np.empty(stop - start, np.uint32)
     verdicts = np.empty(len(steps), np.uint8)
     whole = np.empty(len(sums) + 1, np.int64)
     # The lists of the nodes that wait, one after another.
@@ -193,7 +194,7 @@ def count(
     for index in range(len(steps)):
         lists[index] = steps[index]
 
-    pending = [(0, events, 0, 0, len(steps))]
+    pending = [(start, stop, 0, 0, len(steps))]
     while pending:
         start, stop, half, first, last = pending.pop()
         if 2 * last - first > len(lists):

@@ -137,7 +137,7 @@ def count_in_cells(shared: tuple[CutChunk, CellCoder], chunk: EventChunk) -> Arr
             for term, weights in enumerate(terms.take(rows, axis=1)):
                 # The kernel reorders its events, so each term gets a copy, and room to work in.
                 counted = program.count(
-                    np.array([own, own]), np.array([weights, weights]), len(rows)
+                    np.array([own, own]), np.array([weights, weights]), range(len(rows))
                 )
                 sums[*divmod(group, size), term] = counted
     return {"sums": in_cells(np.moveaxis(sums, 3, 1)), "totals": totals.sums, "assigned": assigned}

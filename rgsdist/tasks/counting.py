@@ -13,7 +13,7 @@ from rgsdist.kernels.jit import plain
 from rgsdist.kernels.rows import append_rows, rows_of_part, weight_sums
 from rgsdist.model.inputs import Catalog
 from rgsdist.model.points import CutPoints
-from rgsdist.model.scan import PARTS, Scan
+from rgsdist.model.scan import PARTS, TEST, TRAIN, Scan
 from rgsdist.tasks.chunking import EventChunk, default_chunk_events, event_plan
 from rgsdist.tasks.plan import Arrays, Plan
 from rgsdist.tasks.program import Program
@@ -66,20 +66,21 @@ def count_plan(
 
 def count_chunk(cuts: CutChunk, chunk: EventChunk) -> Arrays:
     program = cuts.program
-    # Either part may take every event. Pages that stay untouched cost no memory.
-    codes = np.empty((len(PARTS), 2, len(program.rankers), chunk.entries), program.dtype)
-    weights = np.empty((len(PARTS), 2, chunk.entries))
-    filled, assigned = [0] * len(PARTS), np.zeros(len(PARTS), np.int64)
+    # Training events fill these from the front, and held-out ones from the back.
+    codes = np.empty((2, len(program.rankers), chunk.entries), program.dtype)
+    weights = np.empty((2, chunk.entries))
+    front, back, assigned = 0, chunk.entries, np.zeros(len(PARTS), np.int64)
     for batch in read_batches(chunk.recipe, chunk.segments):
         assigned += batch.assigned
         coded = np.empty((len(batch.columns), len(batch.parts)), program.dtype)
         for ranker, column, row in zip(program.rankers, batch.columns, coded, strict=True):
             ranker.encode(column, row)
         doubles = plain(batch.weights, float)
-        for part, start in enumerate(filled):
-            rows = rows_of_part(batch.parts, part)
-            append_rows(coded, doubles, rows, codes[part, 0], weights[part, 0], start)
-            filled[part] += len(rows)
-    totals = [weight_sums(weights[part, 0, :events]) for part, events in enumerate(filled)]
-    sums = [program.count(codes[part], weights[part], n) for part, n in enumerate(filled)]
+        train, test = rows_of_part(batch.parts, TRAIN), rows_of_part(batch.parts, TEST)
+        append_rows(coded, doubles, train, codes[0], weights[0], front)
+        front, back = front + len(train), back - len(test)
+        append_rows(coded, doubles, test, codes[0], weights[0], back)
+    parts = range(front), range(back, chunk.entries)
+    totals = [weight_sums(weights[0, part.start : part.stop]) for part in parts]
+    sums = [program.count(codes, weights, part) for part in parts]
     return {"sums": np.array(sums), "totals": np.array(totals), "assigned": assigned}

@@ -67,13 +67,14 @@ class Program:
         self._places = _places(rows[0][points.clauses[0].offsets[:-1], : len(sides)])
         self._thresholds, self._steps = _listed(list(points.clauses), rows, self._places)
 
-    def count(self, codes: np.ndarray, weights: np.ndarray, events: int) -> np.ndarray:
+    def count(self, codes: np.ndarray, weights: np.ndarray, events: range) -> np.ndarray:
         """(sum of w, sum of w^2, entries) for each point. See `pruning.count` for the arguments."""
         sums = np.zeros((self.size, 3))
         if events:
             steps, thresholds = self._steps, self._thresholds
             scratch = make_scratch(len(steps), thresholds.shape[1], self.dtype)
-            pruning.count(codes, weights, self._sides, steps, thresholds, sums, scratch, events)
+            ends = events.start, events.stop
+            pruning.count(codes, weights, *ends, self._sides, steps, thresholds, sums, scratch)
         return sums.take(self._places, axis=0)
 
     def count_columns(self, columns: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
@@ -81,7 +82,7 @@ class Program:
         codes = np.empty((2, len(columns), len(weights)), self.dtype)
         for ranker, column, row in zip(self.rankers, columns, codes[0], strict=True):
             ranker.encode(column, row)
-        return self.count(codes, np.array([weights, weights], float), len(weights))
+        return self.count(codes, np.array([weights, weights], float), range(len(weights)))
 
 
 def _distinct(arrays: Sequence[np.ndarray]) -> np.ndarray:
