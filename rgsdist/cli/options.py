@@ -56,8 +56,7 @@ def _parameter_weights(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, str
     return {name.strip(): weight if equals else "1" for name, equals, weight in pairs} or None
 
 
-objective_options = _all(
-    click.option("--metric", metavar="NAME", help="The figure of merit, such as asimov or z_bi."),
+significance_options = _all(
     click.option("--uncertainty", type=float, help="Relative, on the total background."),
     click.option("--mc-stat/--no-mc-stat", default=None, help="Include MC statistics in Z."),
     click.option("--min-effective", type=float, help="Least effective background events."),
@@ -65,6 +64,10 @@ objective_options = _all(
     click.option("--min-yield", type=float, help="Least signal yield."),
     click.option("--signal", multiple=True, help="Optimise for this sample or process only."),
     click.option("--sum-signals", is_flag=True, default=None, help="Take the signals as one."),
+)
+objective_options = _all(
+    click.option("--metric", metavar="NAME", help="The figure of merit, such as asimov or z_bi."),
+    significance_options,
     click.option(
         "--parameter",
         "parameters",

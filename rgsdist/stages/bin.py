@@ -114,7 +114,7 @@ def bin(
     request = _Request(score=score, **own)
     if isinstance(source, Histograms):
         needs_events(own, ["range", "reshape_to"])
-        opened = histograms_of_user(source, out, options, score, fold=True)
+        opened = histograms_of_user(source, out, options, [score, request.slice_by], fold=True)
     else:
         opened = histograms_of_events(source, out, request.layout(), options)
     with opened as given:
@@ -202,7 +202,7 @@ def _one_variable(
 
 
 def _check_shape(filled: Filled, request: _Request) -> None:
-    if len(filled.edges) > 2 or (request.slice_by and len(filled.edges) == 1):
+    if len(filled.edges) > 2:
         raise InputError(
             f"the histograms have {len(filled.edges)} axes. `bin` takes the score, and with "
             "slice_by one more. Project the others out."

@@ -93,8 +93,8 @@ class Quoter:
         return numbers([z])[0]
 
     def edges(self, binning: Sequence[int] | np.ndarray, axis: int = 0) -> list[float]:
-        low, high = self._filled.ends[axis]
-        return [low, *self._filled.edges[axis][list(binning[1:-1])].tolist(), high]
+        fine = self._filled.printed_edges(axis)
+        return [fine[index] for index in binning]
 
     def yields(self, choice: Choice) -> dict[str, ProcessYields]:
         judge, sums = self._quoting, self._sums(choice, self._filled.quoted_part)

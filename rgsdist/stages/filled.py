@@ -36,6 +36,10 @@ class Filled:
     def quoted_part(self) -> int:
         return TEST if self.scan.holds_out else TRAIN
 
+    def printed_edges(self, axis: int) -> list[float]:
+        low, high = self.ends[axis]
+        return [low, *self.edges[axis][1:-1].tolist(), high]
+
     def part(self, part: int) -> Sums:
         shape = (-1, *(len(own) - 1 for own in self.edges), 3)
         return lambda samples: np.reshape([self.sums[name][part] for name in samples], shape)
@@ -111,7 +115,9 @@ def _closed(
 
     def enclosing(extent: np.ndarray) -> np.ndarray:
         low, high = extent[..., 0].min(), extent[..., 1].max()
-        return round_grid(low, high, 10)[[0, -1]] if low <= high else np.array([0.0, 1.0])
+        if low < 0 < high:  # each to its own scale, as one may be a sentinel
+            return np.array([round_grid(low, 0, 5)[0], round_grid(0, high, 5)[-1]])
+        return round_grid(low, high, 5)[[0, -1]] if low <= high else np.array([0.0, 1.0])
 
     low, high = enclosing(extents[:, TRAIN])
     inner = np.flatnonzero((low < edges) & (edges < high))

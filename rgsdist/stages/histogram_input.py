@@ -66,14 +66,14 @@ def histograms_of_user(
     source: Histograms,
     out: PathLike | None,
     options: Mapping[str, Any],
-    first_axis: str | None,
+    first_axes: Sequence[str | None],
     *,
     fold: bool,
 ) -> Iterator[Input]:
     objective, _ = split_options(options)
     needs_events(objective, ["selection", "of", "point", "restart"])
     filled = as_filled(
-        source, {k: v for k, v in objective.items() if "lumi" not in k}, first_axis, fold=fold
+        source, {k: v for k, v in objective.items() if "lumi" not in k}, first_axes, fold=fold
     )
     filled = _scaled(filled, _factors(filled.scan, objective))
     folder = None if out is None else RunFolder(out)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,8 +25,9 @@ class Histograms:
     """Yields at the full luminosity, on common edges. No event of them counts as held out.
 
     Each role takes one histogram, a list, or a dictionary by process. A histogram is a `hist`,
-    `boost_histogram` or uproot object; a name in `file`, or `"other.root:name"`; or an array of
-    exact yields, whose edges are `edges` (one array for each axis) or else the bin numbers.
+    `boost_histogram` or uproot object; what `numpy.histogram` returns; a name in `file`, or
+    `"other.root:name"`; or an array of exact yields, whose edges are `edges` (one array for each
+    axis) or else the bin numbers.
     """
 
     signal: Any = None
@@ -42,11 +44,27 @@ class _Contents(NamedTuple):
     guessed: bool  # whether the variances were not stored
 
 
+def _from_numpy(given: Any) -> bool:
+    """Whether it is what `numpy.histogram` or `histogram2d` returns."""
+    return (
+        isinstance(given, tuple)
+        and len(given) > 1
+        and all(isinstance(item, np.ndarray) for item in given)
+        and given[0].shape == tuple(edges.size - 1 for edges in given[1:])
+    )
+
+
+def _counted(values: np.ndarray) -> np.ndarray:
+    """Variances for a histogram that stores none. Whole numbers are counts of simulated events."""
+    return np.asarray(np.abs(values) * (values == np.round(values)).all())
+
+
 def _named(role: str, given: Any) -> dict[str, Any]:
     if isinstance(given, Mapping):
         return {str(name): histogram for name, histogram in given.items()}
-    several = isinstance(given, list | tuple) and not any(
-        isinstance(item, int | float | list | tuple) for item in given
+    several = isinstance(given, list | tuple) and not _from_numpy(given)
+    several = several and all(
+        _from_numpy(x) or not isinstance(x, Real | list | tuple) for x in given
     )
     listed = [] if given is None else list(given) if several else [given]
     named = {}
@@ -71,6 +89,10 @@ def _read(reference: str, default: PathLike | None) -> _Contents:
 
 
 def _contents(histogram: Any, edges: Sequence[Any] | None) -> _Contents:
+    if _from_numpy(histogram):
+        contents = _exact(histogram[0], histogram[1:])
+        contents.sums[..., 1] = _counted(contents.sums[..., 0])
+        return contents._replace(guessed=True)
     if not hasattr(histogram, "axes"):
         return _exact(histogram, edges)
     if getattr(histogram, "kind", "COUNT") != "COUNT":
@@ -91,8 +113,8 @@ def _contents(histogram: Any, edges: Sequence[Any] | None) -> _Contents:
         histogram.variances(flow=True),
     )
     stored = histogram.weighted if from_root else histogram.view().dtype.names is not None
-    if not stored:  # whole numbers are counts of simulated events
-        variances = np.abs(values) * (values == np.round(values)).all()
+    if not stored:
+        variances = _counted(values)
     sums = np.pad(np.stack([values, variances], axis=-1), [*padding, (0, 0)])
     return _Contents(names, found, sums, not stored)
 
@@ -125,18 +147,27 @@ def _check(contents: _Contents, first: _Contents) -> None:
         raise InputError("its edges differ from the first histogram's. Rebin them alike.")
 
 
-def _axis_number(names: Sequence[str], wanted: str) -> int:
-    known = {key: n for n, name in enumerate(names) for key in (str(n), "xyz?"[min(n, 3)])}
+def _axis_order(names: Sequence[str], wanted: Sequence[str | None]) -> list[int]:
+    """Each of `wanted` is an axis's name, number or letter; None takes the next free one."""
+    known = {key: n for n in range(len(names)) for key in (str(n), *"xyz"[n : n + 1])}
     known |= {name: n for n, name in enumerate(names)}
-    if wanted not in known:
-        raise InputError(f"the histograms have no axis {wanted!r}. {suggestion(wanted, names)}")
-    return known[wanted]
+    free = list(range(len(names)))
+    for name in filter(None, wanted):
+        if known.get(name) not in free:
+            hint = suggestion(name, [names[n] for n in free])
+            raise InputError(f"the histograms have no axis {name!r} to use here. {hint}")
+        free.remove(known[name])
+    return [known[name] if name else free.pop(0) for name in wanted if name or free] + free
 
 
 def as_filled(
-    histograms: Histograms, objective: Mapping[str, Any], first_axis: str | None, *, fold: bool
+    histograms: Histograms,
+    objective: Mapping[str, Any],
+    first_axes: Sequence[str | None],
+    *,
+    fold: bool,
 ) -> Filled:
-    """With `first_axis` in front. Flow bins join the end bins if `fold`, or else are left out."""
+    """With `first_axes` in front. Flow bins join the end bins if `fold`, or else are left out."""
     samples: dict[str, Any] = {}
     loaded: dict[str, _Contents] = {}
     for role in _ROLES:
@@ -154,8 +185,7 @@ def as_filled(
         raise InputError("background: name at least one histogram, as in --background ttbar.")
     first = next(iter(loaded.values()))
     scan, target = any_target(Scan(samples=samples, holdout=0), objective)
-    front = 0 if first_axis is None else _axis_number(first.names, first_axis)
-    order = [front, *(n for n in range(len(first.names)) if n != front)]
+    order = _axis_order(first.names, first_axes)
     sums, warnings = {}, []
     for name, contents in loaded.items():
         inner = _without_flow(contents.sums, fold).transpose([*order, -1])

@@ -44,18 +44,20 @@ def calibrated_log_p(data: np.ndarray, background: np.ndarray, variance: np.ndar
     step = 2.0 ** np.ceil(np.log2(total / max(_GRID, 4 * len(data))))
     large = background >= _GAUSSIAN_YIELD
     reach = int(np.round(observed[~large] / step).sum() + np.round(observed[large].sum() / step))
-    # tail[j] is the chance that the cells so far add up to j steps or more.
-    tail = np.r_[1.0, np.zeros(reach)]
+    start = np.r_[1.0, np.zeros(reach)]  # the chance of a sum of each number of steps, or more
     if large.any():
-        tail[1:] = special.gammaincc(large.sum() / 2, (np.arange(reach) + 0.5) * step / 2)
+        start[1:] = special.gammaincc(large.sum() / 2, (np.arange(reach) + 0.5) * step / 2)
     cells, repeats = np.unique(np.c_[background, variance][~large], axis=0, return_counts=True)
-    for (b, v), times in zip(cells, repeats, strict=True):
-        values, chances = _null_deviances(b, v, total + step * len(data))
-        term = np.bincount(np.minimum(np.round(values / step), reach).astype(int), chances)
-        for _ in range(times):
-            add_term(tail, term)
-    if tail[-1] > _SMALLEST_P:
-        return min(float(np.log(tail[-1])), 0.0)
+    # Counts beyond a deviance of 50 matter only to the smallest p, and take most of the time.
+    for enough, trusted in (50, 1e-8 * len(data)), (total + step * len(data), _SMALLEST_P):
+        tail = start.copy()
+        for (b, v), times in zip(cells, repeats, strict=True):
+            values, chances = _null_deviances(b, v, min(enough, 1500))
+            term = np.bincount(np.minimum(np.round(values / step), reach).astype(int), chances)
+            for _ in range(times):
+                add_term(tail, term)
+        if tail[-1] > trusted:
+            return min(float(np.log(tail[-1])), 0.0)
     return min(float(chi2_log_p(total, len(data))), float(np.log(_SMALLEST_P)))
 
 
@@ -97,6 +99,20 @@ def equivalent_background(data: ArrayLike, chi2: ArrayLike, excess: ArrayLike) -
     for _ in range(12):
         u = u - np.where(np.abs(u) > 1e-8, (np.expm1(u) - u - wanted) / np.expm1(u), 0)
     return np.where(data > 0, data * np.exp(u), chi2 / 2)
+
+
+def fitted_shift(
+    data: np.ndarray, background: np.ndarray, variance: np.ndarray, shifts: np.ndarray
+) -> np.ndarray:
+    """The change in each cell's background that the data ask for, in one linear fit of all cells.
+
+    `shifts` is (uncertainties, cells): what each adds at one sigma.
+    """
+    used = background > 0
+    scaled = shifts[:, used] / (background + variance)[used]
+    curvature = scaled @ shifts[:, used].T + np.eye(len(shifts))
+    pulls = np.linalg.solve(curvature, scaled @ (data - background)[used])
+    return np.asarray(np.maximum(pulls @ shifts, -0.99 * background) * used)
 
 
 def merged_cells(

@@ -64,6 +64,12 @@ def fitted_z(
     return np.asarray(np.maximum(z, 0))
 
 
+@np.errstate(all="ignore")
+def _event_weights(b: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """What a simulated event weighs in each bin, or for an empty one in all; 0 for exact yields."""
+    return np.where(b > 0, variance / b, variance.sum() / b.sum())
+
+
 @np.errstate(over="ignore", invalid="ignore")
 def weighted_z(
     data: np.ndarray, expected: np.ndarray, weights: np.ndarray, *, calibrated: bool
@@ -75,13 +81,17 @@ def weighted_z(
     becomes the Z of its Poisson tail, by the saddle point of its cumulant generating function.
     """
     s, b, v = expected
-    counting = pooled_variance(data @ weights**2, np.maximum(b @ weights**2, 0))
-    factors = _fit_coefficients(counting + v @ weights**2, s @ weights, b @ weights)
-    fitted = max(float(factors @ data @ weights), 0.0)
+    content, observed, templates = data @ weights, data @ weights**2, (s @ weights, b @ weights)
+    rates = np.maximum(b, 0)
+    rates = rates * observed.sum() / (rates @ weights**2).sum()  # pooled
+    if calibrated:  # simulation may have missed the heaviest cells, so each bin gets one more event
+        one = _event_weights(np.maximum(b, 0) @ weights**2, v @ weights**2)
+        rates, v, weights = np.c_[rates, one], np.c_[v, one**2], np.r_[weights, weights.max()]
+    factors = _fit_coefficients((rates + v) @ weights**2, *templates)
+    fitted = max(float(factors @ content), 0.0)
     if not calibrated or fitted == 0:
         return fitted
     effects = np.outer(factors, weights)  # of one event in each cell
-    rates = np.maximum(b, 0) * counting.sum() / (np.maximum(b, 0) @ weights**2).sum()
     smear = (v * effects**2).sum()
     effects, rates = effects[rates > 0], rates[rates > 0]
     low, high = 0.0, 1e3 * fitted

@@ -219,6 +219,22 @@ def test_histograms_as_objects_and_in_a_root_file(tmp_path):
     assert "Did you mean 'sr/s'" in CliRunner().invoke(commands, words).stderr
 
 
+def test_numpy_histograms_of_two_variables(events):
+    edges = np.linspace(-8, 8, 9), np.linspace(-8, 8, 33)
+    s, b = (
+        np.histogram2d(events[name]["y"], events[name]["x"], edges) for name in ("higgs", "top")
+    )
+    result = rgsdist.bin(rgsdist.Histograms(signal=s, background=[b]), slice_by="x", bins=6)
+    assert (result.score, result.slice_by) == ("y", "x")
+    for own in result.bins:
+        cell = [result.slice_edges[own.slice : own.slice + 2], [own.low, own.high]]
+        assert (
+            own.b == own.variance == np.histogram2d(events["top"]["y"], events["top"]["x"], cell)[0]
+        )
+    with pytest.raises(rgsdist.InputError, match="no axis 'pt'"):
+        rgsdist.bin(rgsdist.Histograms(signal=s, background=b), slice_by="pt")
+
+
 def test_the_command_prints_the_edges_of_its_json(scan):
     for more in [], ["--slice-by", "y", "--bins", "5"], ["--stretch", "logit"]:
         words = ["bin", str(scan), "--score", "piled", "--trials", "100", *more]

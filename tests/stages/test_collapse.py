@@ -135,3 +135,23 @@ def test_data_without_background_is_refused_unless_cells_merge():
 def test_bad_axes_name_their_cure(scan, keep, hide, message):
     with pytest.raises(rgsdist.InputError, match=message):
         rgsdist.collapse(scan, keep, hide)
+
+
+def test_holes_in_the_simulation_give_no_significance(tmp_path):
+    # Signal alone reaches x > 4. The 200 simulated events cannot show that no background does.
+    events = {"higgs": draw("higgs"), "top": draw("top", 200)}
+    events["higgs"]["x"] += 5
+    result = rgsdist.collapse(write_scan(tmp_path, events), "m @ 6:60:120", "x @ -9,0,2,4,20")
+    assert result.weighting.expected_z < 3
+    assert result.weighting.data[3] > result.weighting.data[0] + 3  # the toy has its signal
+
+
+def test_a_stated_uncertainty_absorbs_a_wrong_normalisation_but_not_a_peak():
+    b = np.tile([4000.0, 900, 100], (20, 1))
+    data = np.random.default_rng(1).poisson(1.15 * b)
+    data[7, 2] += 80
+    given = rgsdist.Histograms(data=data, background=b)
+    assert min(rgsdist.collapse(given).poisson.z) > 5
+    z = np.array(rgsdist.collapse(given, uncertainty=0.1).poisson.z)
+    assert z[7] > 5
+    assert np.abs(np.delete(z, 7)).max() < 3

@@ -13,8 +13,10 @@ def _source_options(command: Command) -> Command:
     """What both commands read: events, perhaps inside a region, or histograms."""
     decorators = [
         click.option("--selection", metavar="CUTS", help="Work inside these cuts."),
-        click.option("--of", type=click.Choice(["best", "refine"]), help="Or its first region."),
-        click.option("--point", type=int, help="Or this cut-point of the store."),
+        click.option(
+            "--of", type=click.Choice(["best", "refine"]), help="Or inside that stage's region."
+        ),
+        click.option("--point", type=int, help="Or inside this cut-point of the store."),
         click.option("--background", multiple=True, metavar="NAME", help="A histogram of FILE."),
         options.out_option(required=False),
         click.option(
@@ -72,11 +74,13 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[fl
     type=click.Choice(["gaussian", "poisson"]),
     help="On a bin's MC statistics. [default: gaussian]",
 )
-@click.option("--round-edges/--no-round-edges", default=None, help="[default: round]")
+@click.option(
+    "--round-edges/--no-round-edges", default=None, help="Let round edges cost 0.05% of Z."
+)
 @click.option("--trials", type=int, help="Of the random search. [default: 10000]")
 @click.option("--seed", type=int, help="Of the random search.")
 @_source_options
-@options.objective_options
+@options.significance_options
 @options.execution_options
 @options.json_flag
 def bin_score(source: str, execution: dict[str, Any], as_json: bool, **chosen: Any) -> None:
@@ -115,6 +119,7 @@ def bin_score(source: str, execution: dict[str, Any], as_json: bool, **chosen: A
 @click.option("--seed", type=int, help="Of the pseudo-experiment.")
 @click.option("--signal", multiple=True, help="The sample, process or histogram to weight for.")
 @click.option("--sum-signals", is_flag=True, default=None, help="Take the signals as one.")
+@click.option("--uncertainty", type=float, help="Relative, on the total background.")
 @click.option("--mc-stat/--no-mc-stat", default=None, help="Include MC statistics.")
 @click.option("--min-effective", type=float, help="Least effective background events in a cell.")
 @click.option("--data", multiple=True, metavar="NAME", help="A histogram of FILE.")
