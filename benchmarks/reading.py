@@ -128,13 +128,13 @@ def formats(folder):
 
 def memory(folder):
     peaks = {}
-    for rows in 4_000_000, 12_000_000:
+    for rows in 5_000_000, 10_000_000:
         write_formats(folder, rows)
         for name in "one_group.parquet", "table.csv", "one_basket.root":
             command = [sys.executable, __file__, "--peak", folder / name]
             peaks.setdefault(name, []).append(int(subprocess.check_output(command)) / 1024)
     for name, (less, more) in peaks.items():
-        print(f"{name}: {less:.0f} MiB for 4 million rows, {more:.0f} MiB for 12 million")
+        print(f"{name}: {less:.0f} MiB for 5 million rows, {more:.0f} MiB for 10 million")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from rgsdist.model.errors import InputError, ReadError, Unreachable
 from rgsdist.model.inputs import InputFile, Location, is_url
 from rgsdist.model.sample import Friend
 
-_ENDS = 2**17
+_ENDS = 2**19
 _WHOLE_PARQUET = 2**26
 _STEP = 2**22
 _REQUESTS = 16
@@ -30,7 +30,12 @@ def locate(
     for pattern in patterns:
         paths = matches(pattern) or [pattern] * (may_be_lost and not glob.has_magic(pattern))
         if not paths:
-            raise InputError(f"no file matches {pattern}. Paths are relative to the scan file.")
+            cure = (
+                "Name the tree under `tree`"
+                if ".root:" in pattern
+                else "Paths are relative to the scan file"
+            )
+            raise InputError(f"no file matches {pattern}. {cure}.")
         for path in paths:
             if (real := _real(path)) in found:
                 raise InputError(f"{path} is listed twice, so it would count twice. Remove one.")

@@ -22,7 +22,10 @@ class Parquet:
 
     def __init__(self, storage: Storage) -> None:
         self._file = pa.parquet.ParquetFile(
-            Stream(storage), buffer_size=_BUFFER_BYTES, pre_buffer=False
+            Stream(storage),
+            buffer_size=_BUFFER_BYTES,
+            pre_buffer=False,
+            page_checksum_verification=True,
         )
         metadata = self._file.metadata
         self._groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]

@@ -22,6 +22,7 @@ _HEAD_BYTES = 2**15  # fetched once, since a file's first bytes are asked for ma
 _GAP_BYTES = 2**16  # ranges closer than this are fetched as one
 _CONNECTIONS = 8
 _VECTOR_CHUNKS, _VECTOR_CHUNK_BYTES = 1024, 2**20  # within XRootD's limits for one vector read
+_SERVER_ERROR, _NOT_ALLOWED, _NOT_FOUND, _OVERLOADED = 400, (3010, 3030), 3011, 3024
 _XROOTD = ("root", "roots", "xroot", "xroots")
 
 
@@ -134,6 +135,8 @@ class HttpFile(Storage):
                 status = f"HTTP {answer.status_code} {answer.reason}"
                 if answer.status_code >= 500 or answer.status_code in (408, 429):
                     raise ConnectionError(status)
+                if answer.status_code in (401, 403):
+                    raise _refusal(status)
                 if answer.status_code not in (200, 206, 416):  # the last is for an empty file
                     raise OSError(status)
                 yield answer
@@ -213,6 +216,13 @@ def _checked(answer: tuple[Any, Any]) -> Any:
     status, value = answer
     if status.ok:
         return value
-    if status.code != 400:  # the code of an answer from the server
+    if status.code != _SERVER_ERROR or status.errno == _OVERLOADED:
         raise ConnectionError(status.message)
-    raise (FileNotFoundError if status.errno == 3011 else OSError)(status.message)
+    if status.errno in _NOT_ALLOWED:
+        raise _refusal(status.message.strip())
+    raise (FileNotFoundError if status.errno == _NOT_FOUND else OSError)(status.message)
+
+
+def _refusal(reason: str) -> InputError:
+    """Not a `ReadError`: an expired proxy is no reason to try again, nor to skip a file."""
+    return InputError(f"the server refuses access ({reason}). Renew your credentials.")

@@ -214,7 +214,9 @@ class _Unpacked:
             self._stream = self._unpack(io.BufferedReader(self._raw, 2**20))
             self._position, self._recent = 0, b""
         while self._position < stop:
-            more = self._stream.read(min(stop - self._position, _BLOCK_BYTES))
+            stream, self._stream = self._stream, None  # after a failure it must not be used again
+            more = stream.read(min(stop - self._position, _BLOCK_BYTES))
+            self._stream = stream
             if not more:
                 break
             self._position += len(more)
@@ -234,11 +236,8 @@ class _Unpacked:
                     return
 
     def park(self) -> None:
-        if (
-            self._storage.stamp
-            and self._position > _BLOCK_BYTES
-            and self._raw.tell() < self._storage.size
-        ):
+        midway = self._position > _BLOCK_BYTES and self._raw.tell() < self._storage.size
+        if midway and self._stream is not None and self._storage.stamp:
             with self._lock:
                 state = self._key, self._raw, self._stream, self._position, self._recent
                 self._parked[:] = [*self._parked, state][-_PARKED_STREAMS:]

@@ -18,6 +18,10 @@ from rgsdist.model.settings import Expression, Names, Settings
 
 # These say where the events are. Runs are compared by the files' contents instead.
 FILE_KEYS = ("files", "files_from", "friends", "events", "skip_unreadable")
+_SUMW_FORMS = (
+    'a number, { tree = "Runs", branch = "genEventSumw" }, { histogram = "cutflow", bin = 1 }, '
+    'or for files that were never skimmed { branch = "weight" }'
+)
 
 
 class InMemory:
@@ -66,10 +70,7 @@ class SumOfWeights(Settings):
             {"tree", "branch"},
             {"histogram", "bin"},
         ):
-            raise ValueError(
-                'write a number, { tree = "Runs", branch = "genEventSumw" }, '
-                'or { histogram = "cutflow", bin = 1 }.'
-            )
+            raise ValueError(f"write {_SUMW_FORMS}.")
         return self
 
 
@@ -95,6 +96,12 @@ def _friends(value: Any) -> Any:
     return [item if isinstance(item, Mapping | Friend) else {"file": str(item)} for item in items]
 
 
+def _no_word(value: Any) -> Any:
+    if isinstance(value, bool | str):
+        raise ValueError(f"write {_SUMW_FORMS}.")
+    return value
+
+
 def _sumw_kind(value: Any) -> str:
     return "[files]" if isinstance(value, Mapping | SumOfWeights) else "[number]"
 
@@ -102,6 +109,7 @@ def _sumw_kind(value: Any) -> str:
 _Sumw = Annotated[
     Annotated[float, Field(gt=0), Tag("[number]")] | Annotated[SumOfWeights, Tag("[files]")],
     Discriminator(_sumw_kind),
+    BeforeValidator(_no_word),
 ]
 _Events = Annotated[
     Any,
@@ -145,9 +153,7 @@ class Sample(Settings):
             ),
             (
                 self.xsec is not None and self.sumw is None,
-                "`xsec` needs `sumw`, the sum of weights before any skim: a number, "
-                '{ tree = "Runs", branch = "genEventSumw" }, { histogram = "cutflow", bin = 1 }, '
-                'or for files that were never skimmed { branch = "weight" }.',
+                f"`xsec` needs `sumw`, the sum of weights before any skim: {_SUMW_FORMS}.",
             ),
             (
                 self.xsec is None and (self.sumw or self.lumi) is not None,

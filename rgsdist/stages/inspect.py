@@ -66,7 +66,7 @@ def inspect(file: PathLike, tree: str | None = None, *, match: Sequence[str] = (
     tree : only this one
     match : only branches that match one of these patterns, such as ``"Jet_*"``
     """
-    path = one_file(file)
+    path = min(named_files(file))
     with blaming(path), open_storage(path) as storage:
         kind, tables, objects = format_of(storage), [], {}
         root = RootFile(storage) if kind == "ROOT" else None
@@ -92,12 +92,12 @@ def inspect(file: PathLike, tree: str | None = None, *, match: Sequence[str] = (
         return Contents(path=path, format=kind, bytes=storage.size, trees=tables, objects=objects)
 
 
-def one_file(file: PathLike) -> str:
-    """A path or URL that a user named on the command line."""
+def named_files(file: PathLike) -> list[str]:
+    """What a path, glob or URL on the command line stands for."""
     path = os.fspath(file).removeprefix("file://")
-    if not files.matches(path):
+    if not (found := files.matches(path)):
         raise InputError(f"{path}: there is no such file. Check the path.")
-    return path
+    return found
 
 
 def column_names(source: Source, patterns: Sequence[str] = ()) -> list[str]:

@@ -17,7 +17,7 @@ from rgsdist.events.source import format_of, open_source
 from rgsdist.model.errors import InputError
 from rgsdist.model.inputs import Location, is_url
 from rgsdist.model.syntax import Node, unparse
-from rgsdist.stages.inspect import column_names, glimpse, windows
+from rgsdist.stages.inspect import column_names, glimpse, named_files, windows
 from rgsdist.tasks.reading import held_out_entries
 from rgsdist.tasks.recipe import blaming
 
@@ -62,6 +62,8 @@ def draft_samples(paths: Sequence[str], signal: Sequence[str], tree: str | None)
     """At least one signal and one background. `signal` are paths too."""
     drafts = [replace(draft, role="signal") for draft in _grouped(signal)]
     drafts += _grouped([path for path in paths if path not in signal])
+    if len(drafts) == 1 and len(drafts[0].patterns) == 2:  # two files are not parts of one sample
+        drafts = [Draft(_ENDING.sub("", Path(path).name), [path]) for path in drafts[0].patterns]
     if not drafts:
         raise InputError("name the files, as in `rgsdist init signal.root background.root`.")
     if len(drafts) == 1 and tree is None and len(trees := _trees(drafts[0])[0]) > 1:
@@ -85,8 +87,7 @@ def _grouped(paths: Sequence[str]) -> list[Draft]:
         if not is_url(path) and Path(path).is_dir():
             kinds = (f"{glob.escape(path)}/*.{kind}" for kind in ("root", "parquet", "csv*"))
             path = next(filter(files.matches, kinds), path)
-        if not files.matches(path):
-            raise InputError(f"{path}: there is no such file. Check the path.")
+        named_files(path)
         folder, _, name = path.partition("?" if is_url(path) else "\0")[0].rpartition("/")
         stem = re.sub(part, "", _ENDING.sub("", name)).partition("*")[0]
         groups.setdefault((folder, stem), []).append(path)
@@ -117,7 +118,7 @@ def _filled(draft: Draft, entries: int) -> Draft:
                 columns = glimpse(source, column_names(source), ranges)
         except InputError as error:
             if location == locations[-1]:
-                raise InputError(str(error).replace("Set `tree`", "Choose with --tree")) from None
+                raise InputError(str(error).replace("Set `tree`", "Give --tree")) from None
         else:
             if total:
                 return _with_events(draft, location, columns, ranges, total * len(locations))

@@ -36,7 +36,7 @@ class Ranges(Whole):
     def do_GET(self):
         path = Path(self.translate_path(self.path))
         if not path.is_file():
-            self.send_error(404)
+            self.send_error(403 if "private" in path.name else 404)
             return
         start, last = map(int, re.findall(r"\d+", self.headers["Range"]))
         data = path.read_bytes()

@@ -12,7 +12,9 @@ import pandas as pd
 import pytest
 
 import rgsdist
+from rgsdist.events.source import open_source
 from rgsdist.model.errors import InputError, ReadError, Unreachable
+from rgsdist.model.inputs import Location
 from tests.events.servers import HttpServer, Whole, XRootDServer
 from tests.inputs import count, read, scan_of, totals, write_root
 from tests.support import require
@@ -124,3 +126,24 @@ def test_https_checks_the_certificate(tmp_path, folder, monkeypatch):
         assert sum(read(f"{server.url}/a.root?token=a/b", "x")) == 4.5 * ROWS
     finally:
         server.stop()
+
+
+@pytest.mark.parametrize("name", ["a.root", "c.parquet", "d.csv.gz"])
+def test_a_server_that_stops_midway_is_not_taken_for_damage(folder, name):
+    server = HttpServer(folder)
+    server.start()
+
+    def read_while_it_stops():
+        with open_source(Location(f"{server.url}/{name}")) as source:
+            server.stop()
+            source.read("noise", 0, source.entries)
+
+    with pytest.raises(Unreachable):
+        read_while_it_stops()
+
+
+def test_refused_access_is_no_reason_to_skip(tmp_path, folder):
+    with serving("http", folder) as server:
+        urls = [f"{server.url}/{name}.root" for name in ("a", "private")]
+        with pytest.raises(InputError, match=r"private.*credentials"):
+            count(tmp_path, {"files": urls, "skip_unreadable": True})

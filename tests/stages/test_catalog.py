@@ -155,6 +155,7 @@ def test_sumw_as_a_number_a_bin_or_the_events_own_weights(tmp_path):
         ({"sumw": 1.0}, "no effect without `xsec`"),
         ({"xsec": 1.0, "sumw": {"histogram": "h"}}, "sumw: write a number"),
         ({"xsec": 1.0, "sumw": 5, "skip_unreadable": True}, "would falsify a typed `sumw`"),
+        ({"xsec": 1.0, "sumw": True}, "sumw: write a number"),
         ({"events": TEN}, "one or the other"),
     ],
 )

@@ -72,6 +72,8 @@ def test_samples_come_from_names_trees_and_labels(here):
     flat = [{"mass": events(signal)["mass"]} for signal in (True, False)]
     for name in "ttbar_1", "ttbar_2", "data_2018", "stop_850", "stop_900", "w/x", "w/y":
         write_root(here / f"{name}.root", t=flat["stop" not in name])
+    for number, columns in enumerate(flat, 1):
+        write_root(here / f"mc_{number}.root", t=columns)
     write_root(here / "both.root", bkg=flat[1], sig=flat[0])
     table = pd.concat(
         [pd.DataFrame(flat[0] | {"Label": "s"}), pd.DataFrame(flat[1] | {"Label": "b"})]
@@ -83,6 +85,7 @@ def test_samples_come_from_names_trees_and_labels(here):
     stops = ["stop_850.root", "stop_900.root"]
     for files, signal, roles in (
         (many, stops, {"stop_850": "signal", "stop_900": "signal"} | backgrounds),
+        (["mc_1.root", "mc_2.root"], [], {"mc_1": "signal", "mc_2": "background"}),
         (["both.root"], [], {"bkg": "background", "sig": "signal"}),
         (["text.csv"], [], {"s": "signal", "b": "background"}),
         (["numeric.parquet"], [], {"Label_1": "signal", "Label_0": "background"}),
