@@ -141,8 +141,12 @@ def _print_steps(title: str, steps: "Sequence[Step]", systematic: float) -> None
 
 
 def print_iteration(result: "Iteration") -> None:
+    from rgsdist.stages.iterate import TARGET_REACHED
+
     _print_quoted("Iterated cuts", result)
     click.echo(f"  It stopped because {result.stopped}.")
+    if result.stopped == TARGET_REACHED:
+        click.echo("  --no-target goes on for as long as cuts are accepted.")
     heading("Area Parameter (rank) in each iteration")
     header, rows = result.area_table()
     print_table(header, rows)

@@ -29,6 +29,7 @@ from rgsdist.stats.windows import Round, Rules, Window
 from rgsdist.store.folder import PathLike
 
 STAGE = "iterate"
+TARGET_REACHED = "the target is reached"
 _SYSTEMATIC = 0.1
 _CORRELATION_EVENTS = 100_000
 
@@ -219,7 +220,7 @@ def _why_stopped(rounds: Sequence[Round], variables: int) -> str:
         return "every variable that is left was rejected"
     if sum(attempt.accepted for this in rounds for attempt in this.attempts) == variables:
         return "no variable is left"
-    return "the target is reached"
+    return TARGET_REACHED
 
 
 @dataclass(frozen=True)

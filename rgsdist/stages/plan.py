@@ -9,6 +9,7 @@ from rgsdist.model.scan import PARTS
 from rgsdist.model.scan_file import ScanLike, load_scan
 from rgsdist.scheduler.execution import Execution
 from rgsdist.stages.counts import draw_points, search_of, search_plan
+from rgsdist.stages.precision import cell_coder
 from rgsdist.stages.session import open_session
 from rgsdist.tasks.chunking import EventChunk
 from rgsdist.tasks.plan import Plan
@@ -36,10 +37,11 @@ def plan(scan: ScanLike, **execution: Unpack[Execution]) -> Estimate:
     with open_session(loaded, None, execution) as session:
         points = draw_points(session)
         work = search_plan(session, points)
+        in_cells = loaded.precision and len(cell_coder(session).cells) * len(loaded.precision.terms)
     catalog = {name: session.record.catalog[name] for name in loaded.simulated}
     chunks = len(work.groups) // len(catalog)
     thresholds = sum(clause.thresholds.nbytes for clause in points.clauses)
-    sums = len(points) * len(PARTS) * 3 * 8
+    sums = len(points) * (1 + (in_cells or 0)) * len(PARTS) * 3 * 8
     events = max(task.events for group in work.groups for task in group.tasks)
     per_event = 0 if search.grid else 8 * len(search.variables) + 20
     return Estimate(

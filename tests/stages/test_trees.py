@@ -46,7 +46,7 @@ def test_the_written_scores_reproduce_every_figure(trained):
         held.append(test)
     labels = np.arange(sum(map(len, held))) < len(held[0])
     assert_allclose(boosted.auc, roc_auc_score(labels, np.concatenate(held)), atol=1e-3)
-    assert rgsdist.bin(result.scores, score="boosted").z > 3
+    assert rgsdist.bin(result.scores, score="boosted", mc_stat=False).z > boosted.z
 
 
 def test_equal_shapes_show_no_gain_and_held_out_events_change_no_choice():
