@@ -157,7 +157,7 @@ class Climber:
         masks = np.vstack([terrain.everything, terrain.halves(_NOISE_REPLICAS, self._random)[:, 0]])
         while len(simpler := self._moves.simpler(state)):
             rivals = np.array([state, *simpler])
-            whole = terrain.scores(rivals, **self._rules | {"optimism": 0.0})
+            whole = terrain.scores(rivals, None, **self._rules | {"optimism": 0.0})
             gains = whole[0] - whole[1:]
             # No gain is much noisier than the region itself.
             if not (doubtful := np.flatnonzero(gains < _SURE * terrain.noise(state))).size:
@@ -186,7 +186,7 @@ class Climber:
                 gains.append(
                     np.subtract(*terrain.scores(rivals, other[None], **self._rules | _UNGUARDED))
                 )
-        return sum(gain > 0 for gain in gains) > 2
+        return sum(gain > 0 for gain in gains) >= len(gains) / 2
 
     def front(self, best: np.ndarray) -> list[np.ndarray]:
         """States with ever fewer bounds, each the best found with so many."""
