@@ -52,7 +52,9 @@ def prepare(folder, make, rows, cuts=None, **keys):
     names = [name for name in events if name != "weight"]
     search = {"points": 30_000 if cuts else 10_000, "cuts": cuts or [f"{n} auto" for n in names]}
     objective = {"uncertainty": 0.1}
-    scan = rgsdist.Scan(weight="weight", samples=samples, search=search, objective=objective, **keys)
+    scan = rgsdist.Scan(
+        weight="weight", samples=samples, search=search, objective=objective, **keys
+    )
     return rgsdist.scan(scan, folder / "out", threads=1).folder.path, names
 
 
@@ -107,7 +109,9 @@ def main():
         ]
         rows = (100_000, 5_000_000)
         out, _ = prepare(Path(root, "large"), razor, rows, STAIRCASE, selection="njet >= 3")
-        met.append(compare("5 million events, a staircase", out, lambda: read(out), "reading", 5, clock))
+        met.append(
+            compare("5 million events, a staircase", out, lambda: read(out), "reading", 5, clock)
+        )
     sys.exit(not all(met))
 
 

@@ -21,6 +21,9 @@ _OPTIMISMS = (0.1, 0.35, 0.8, 1.4)
 _SKETCH_EVENTS = (2500, 7500)  # signal and background, for the many first climbs
 _BIG = 60_000
 _QUIET = 0.015  # below this relative error of s / b, smoothing gains nothing
+_SHAKE = 0.2
+_REPLICA_OPTIMISM = 0.3
+_SLACK = 7  # rungs
 _SURE = 1.0  # errors that the gain of a bound must exceed
 _NOISE_REPLICAS = 12
 _UNGUARDED = {"scale": 2, "optimism": 0, "min_effective": 0, "min_background": 0, "min_yield": 0}
@@ -64,17 +67,21 @@ class Climber:
                 state = self.climb(self.terrain, state[None], optimism=optimism, sweeps=4)[0][0]
             state = self._moves.tidied(state)
             polished[state.tobytes()] = state
-        states = [self.smoothed(self.terrain, s, self._count(16)) for s in polished.values()]
+        states = [self.smoothed(self.terrain, s, self._count(12)) for s in polished.values()]
         finalists = np.array([self.board.loosest, *states])
         scores = self.scores(finalists)
         if scores.max() < FORBIDDEN:
             return None
-        best, gain = self._pruned(finalists[scores.argmax()]), scores.max() - scores[0]
+        best, gain = finalists[scores.argmax()], scores.max() - scores[0]
         if 0 < gain < _CLEAR * self.terrain.noise(best) and not self._cuts_validate():
             return self.board.loosest
-        return best
+        # The winner's mean was lucky too, or it would not have won. So take it anew.
+        best = self._pruned(best)
+        return self.smoothed(
+            self.terrain, best, self._count(min(64, 1600 * self.terrain.noise(best)))
+        )
 
-    def _count(self, usual: int) -> int:
+    def _count(self, usual: float) -> int:
         return 2 * max(2, round(usual * self._effort / 2))
 
     def _first_climbs(
@@ -131,7 +138,7 @@ class Climber:
         if not free.any() or terrain.noise(state) < _QUIET:
             return state
         # Climbs that began in the hole that `state` has found would mostly stay in it.
-        shifts = 0.15 * sizes * self._random.normal(size=(replicas // 2, *state.shape))
+        shifts = _SHAKE * sizes * self._random.normal(size=(replicas // 2, *state.shape))
         shifts = np.concatenate([shifts, -shifts]) * free
         starts = board.mended(np.where(free, np.maximum(state + shifts, 1), state))
         ends, scores = self.climb(
@@ -140,7 +147,8 @@ class Climber:
             masks=terrain.halves(replicas // 2, self._random).reshape(replicas, -1),
             movable=free,
             keep_bounds=1,
-            optimism=0.5,
+            optimism=_REPLICA_OPTIMISM,
+            min_effective=terrain.stakes.rules.min_effective / 2,  # or it would bias the mean
             scale=2,
             sweeps=3,
         )
@@ -148,8 +156,13 @@ class Climber:
             return state
         # The mean may break a guard that `state` obeys. Then go only part of the way.
         shift = ends[sound].mean(axis=0) - state
-        tried = board.mended(state + np.array([1, 0.6, 0.3, 0])[:, None, None, None] * shift)
-        return tried[np.argmax(terrain.scores(tried, **self._rules) > FORBIDDEN)]
+        tried = board.mended(state + np.linspace(1, 0, 6)[:, None, None, None] * shift)
+        mean = tried[np.argmax(terrain.scores(tried, **self._rules) > FORBIDDEN)]
+        # A mean keeps clear of a limit on the yields that the best region presses against.
+        tighter = board.mended(mean + np.arange(_SLACK)[:, None, None, None] * free)
+        if terrain.scores(tighter[-1:], min_effective=0)[0] > FORBIDDEN:
+            return mean
+        return tighter[terrain.scores(tighter, **self._rules).argmax()]
 
     def _pruned(self, state: np.ndarray) -> np.ndarray:
         """Without the bounds and steps whose gain does not stand out of its own noise."""

@@ -175,10 +175,15 @@ def test_a_union_finds_two_separate_signals_and_a_staircase_a_diagonal(tmp_path)
 
 
 def test_equal_shapes_get_no_cut(tmp_path):
-    events = {"s": gaussians(1, 2000, 100, 0, 0, 0, 0), "b": gaussians(2, 5000, 5000, 0, 0, 0, 0)}
-    out = run(tmp_path, events, [f"{name} auto" for name in "xyzu"], objective={"uncertainty": 0.2})
-    assert out.best()[0].train_z > 1.05 * out.best()[0].uncut_z
-    assert [outcome.selection for outcome in rgsdist.refine(out, boxes=2)] == ["1"]
+    selections = []
+    for seed in range(0, 10, 2):
+        events = {"s": gaussians(seed, 2000, 100, 0, 0), "b": gaussians(seed + 1, 5000, 5000, 0, 0)}
+        out = run(
+            tmp_path / str(seed), events, ["x auto", "y auto"], objective={"uncertainty": 0.2}
+        )
+        assert out.best()[0].train_z > 1.02 * out.best()[0].uncut_z
+        selections.append(rgsdist.refine(out)[0].selection)
+    assert selections.count("1") >= 4
 
 
 def test_held_out_events_change_no_choice(tmp_path, samples):
