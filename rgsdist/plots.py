@@ -8,9 +8,11 @@ as in `plots.bin.stack(binning)`.
 from rgsdist.reporting import bin_plots as bin
 from rgsdist.reporting import collapse_plots as collapse
 from rgsdist.reporting import iterate_plots as iterate
+from rgsdist.reporting import refine_plots as refine
 from rgsdist.reporting import review_plots as review
 from rgsdist.reporting import trees_plots as trees
 from rgsdist.reporting.input_plots import distribution, outline
+from rgsdist.reporting.plane_plots import mass_plane
 from rgsdist.reporting.scan_plots import (
     efficiencies,
     mean_z,
@@ -30,8 +32,10 @@ __all__ = [
     "house_style",
     "iterate",
     "landscape",
+    "mass_plane",
     "mean_z",
     "outline",
+    "refine",
     "review",
     "training_against_held_out",
     "trees",

@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.patheffects import TickedStroke
+from matplotlib.patheffects import TickedStroke, withStroke
 
 from rgsdist.model.region import Region
 from rgsdist.reporting import style
@@ -127,7 +127,8 @@ def _contours(axes: Axes, x_edges: np.ndarray, y_edges: np.ndarray, signal: np.n
         for edges in (x_edges, y_edges)
     ]
     levels = np.unique(0.999 * falling[reached])
-    axes.contour(*centres, density.T, levels, colors=style.SIGNAL, linewidths=1.7)
+    lines = axes.contour(*centres, density.T, levels, colors=style.SIGNAL, linewidths=1.7)
+    lines.set_path_effects([withStroke(linewidth=3, foreground="white", alpha=0.7)])
     axes.set(xlim=x_edges[[0, -1]], ylim=y_edges[[0, -1]])
 
 

@@ -19,6 +19,7 @@ from rgsdist.reporting import style
 from rgsdist.reporting.sections import Figure
 
 DOTS_PER_INCH = 160
+_SURE_TO_FIT = 24  # characters in the title of an axis
 _MINOR: dict[str, Any] = {"ls": "", "ms": 3.5, "mew": 0.6, "color": "black", "zorder": 2.5}
 
 
@@ -40,7 +41,7 @@ def render(figure: Figure) -> Rendered:
         with _minor_ticks_merged(canvas):
             layout.execute(canvas)
         canvas.set_layout_engine(None)
-        _move_powers_to_titles(canvas)
+        _fit_titles(canvas)
         raster.draw()
         png, pdf = io.BytesIO(), io.BytesIO()
         pixels = Image.fromarray(np.asarray(raster.buffer_rgba())).convert("RGB")
@@ -54,14 +55,19 @@ def render(figure: Figure) -> Rendered:
     return Rendered(png.getvalue(), pdf.getvalue(), places)
 
 
-def _move_powers_to_titles(canvas: Canvas) -> None:
-    """An axis's common factor would otherwise be printed over its title, or over the legend."""
+def _fit_titles(canvas: Canvas) -> None:
+    """Take an axis's common factor into its title, which it would cover, and shrink a long one."""
     for axis in (axis for axes in canvas.axes for axis in (axes.xaxis, axes.yaxis)):
         formatter = axis.get_major_formatter()
         formatter.set_locs(list(axis.get_majorticklocs()))
         if (title := axis.get_label_text()) and (factor := formatter.get_offset()):
             axis.set_label_text(rf"{title}  ($\times10^{{{factor.removeprefix('1e')}}}$)")
             axis.get_offset_text().set_visible(False)
+        if len(title) > _SURE_TO_FIT:
+            # Titles end at the far end of their axis, so they may reach back to the figure's edge.
+            along = int(axis is axis.axes.yaxis)
+            spare = axis.axes.bbox.max[along] / axis.label.get_window_extent().size[along]
+            axis.label.set_fontsize(float(axis.label.get_fontsize()) * min(1, 0.97 * spare))
 
 
 @contextmanager

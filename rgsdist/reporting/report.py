@@ -10,12 +10,25 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from rgsdist.model.errors import RgsdistError
-from rgsdist.reporting import input_plots, provenance, review_plots, scan_plots, summary
+from rgsdist.reporting import (
+    input_plots,
+    plane_plots,
+    provenance,
+    review_plots,
+    scan_plots,
+    summary,
+)
 from rgsdist.reporting.page import write_page
 from rgsdist.reporting.sections import Caution, Item, Section
 from rgsdist.reporting.stage_list import STAGES, stage_sections
 from rgsdist.scheduler.execution import Execution, check_execution
-from rgsdist.stages.answer import check_origin, refuse_options, saved_refinement, skipped_notes
+from rgsdist.stages.answer import (
+    check_origin,
+    refined_regions,
+    refuse_options,
+    saved_refinement,
+    skipped_notes,
+)
 from rgsdist.stages.binned import load_binning
 from rgsdist.stages.catalog import Record
 from rgsdist.stages.distributions import distributions, kept_distributions
@@ -139,9 +152,11 @@ class _ScanContent(_Content):
         if of is None and options.keys() <= {"signal"} and Refinement.load(result.folder):
             of = "refine"
         self._refined: list[Outcome] = []
+        self._covers: dict[str, int] = {}  # by signal, the number of its region
         if of == "refine":
             refinement, place = saved_refinement(result.folder, options)
-            self._refined = [answer.best for answer in refinement.answers]
+            self._refined = refined_regions(refinement)
+            self._covers = {one.outcome.signal: one.region + 1 for one in refinement.cover}
             self._refined.insert(0, self._refined.pop(place))
             options = refinement.objective | {"lumi_scale": refinement.lumi_scale}
         self._options, self._ranking = options, Ranking(result, **options)
@@ -182,13 +197,14 @@ class _ScanContent(_Content):
         if inputs and region:
             figures += input_plots.outline_figures(inputs, pairs, region, signal)
         found = [Section("The answer", self._opening(figures))]
+        found += stage_sections(self._folder, "refine")
         found += scan_plots.sections(landscape, self._refined[0] if self._refined else None)
         others = [one for kind, one in Review.load(self._folder).items() if kind != "found"]
         found += [review_plots.section(one, result.scan) for one in [reviewed, *others] if one]
         if inputs:
             order = [axis.variable for axis in landscape.profiles]
             found += input_plots.sections(inputs, order, signal)
-        for stage in (stage for stage in STAGES if stage != "review"):
+        for stage in (stage for stage in STAGES if stage not in ("refine", "review")):
             found += stage_sections(self._folder, stage)
         counted_by = result.counts.attributes["rgsdist"]
         return [*found, provenance.section(result.record, self._ranking.scan.objective, counted_by)]
@@ -207,7 +223,10 @@ class _ScanContent(_Content):
         headline, *items = summary.region_items(self._answer, origin, self._result.scan)
         items = [headline, *cautions, *items, *figures]
         if len(self._ranking.assessors()) > 1:
-            items.append(summary.ranked_table("Each signal", self._refined or self._leaders))
+            each, scan = self._refined or self._leaders, self._result.scan
+            numbers = [self._covers[outcome.signal] for outcome in each if self._covers]
+            items += plane_plots.figures(each, scan, numbers)
+            items.append(summary.ranked_table("Each signal", each))
         elif not self._refined and self._leaders[1:]:
             caption = "Runners-up, in the order of training"
             items.append(summary.ranked_table(caption, self._leaders[1:]))

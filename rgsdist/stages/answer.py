@@ -44,6 +44,12 @@ def saved_refinement(folder: RunFolder, options: Mapping[str, Any]) -> tuple[Ref
     return refinement, names.index(name)
 
 
+def refined_regions(refinement: Refinement) -> list[Outcome]:
+    """One for each signal: its best, or that of the few that were asked to cover them all."""
+    covering = {one.outcome.signal: one.outcome for one in refinement.cover}
+    return [covering.get(answer.best.signal, answer.best) for answer in refinement.answers]
+
+
 def process_yields(regions: Sequence[Outcome], scan: Scan) -> dict[str, ProcessYields]:
     """The signal, and then each process that counts against it, in some regions for one signal."""
     signal = regions[0].signal

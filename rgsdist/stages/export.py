@@ -9,7 +9,13 @@ from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.scan import Scan
 from rgsdist.model.selection import numpy_text
 from rgsdist.stages import export_combine, export_pyhf, fit_model
-from rgsdist.stages.answer import check_origin, refuse_options, saved_refinement, skipped_notes
+from rgsdist.stages.answer import (
+    check_origin,
+    refined_regions,
+    refuse_options,
+    saved_refinement,
+    skipped_notes,
+)
 from rgsdist.stages.best import best
 from rgsdist.stages.binned import Binning, load_binning
 from rgsdist.stages.outcome import Outcome
@@ -141,7 +147,7 @@ def _choose(
     if of in ("refine", "regions"):
         refinement, place = saved_refinement(folder, options)
         scan = result.scan.changed(objective=result.scan.objective.changed(**refinement.objective))
-        outcome = refinement.answers[place].best
+        outcome = refined_regions(refinement)[place]
         if of == "refine":
             return _Regions([outcome], scan, outcome.z, f"the refined region for {outcome.signal}")
         if not refinement.disjoint:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -6,8 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rgsdist
 from rgsdist.model.region import Bound, Region
-from rgsdist.reporting import style
+from rgsdist.reporting import sections, style
+from rgsdist.reporting.render import render
 from rgsdist.reporting.input_plots import shadow
+from rgsdist.reporting.plane_plots import masses
 from tests.support import passes, read_tree, write_razor_scan
 
 
@@ -92,3 +96,41 @@ def test_labels_follow_spacing_and_absolute_values_and_survive_bad_mathematics(r
     assert style.label(scan, "a + b") == "$m$ [GeV]"
     assert style.label(scan, "abs(a + b)") == "|$m$| [GeV]"
     assert style.label(scan, "c") == r"\$\nonsense\$"
+
+
+def test_signals_are_placed_by_the_two_numbers_in_which_their_names_differ(run):
+    names = ["T2tt_mStop_850_mLSP_1p5_13TeV", "T2tt_mStop_900_mLSP_50_13TeV"]
+    outcomes = [
+        replace(run.best()[0], signal=n, z=z) for n, z in zip(names, [2, None], strict=True)
+    ]
+
+    axes = rgsdist.plots.mass_plane(outcomes, axes=new_axes(), regions=[2, 1])
+
+    assert [(t.get_position(), t.get_text()) for t in axes.texts] == [
+        ((850, 1.5), "R2"),
+        ((900, 50), "R1"),
+    ]
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("mStop", "mLSP")
+    for unplaced in ["ggH", "VBF"], ["H125", "H200"], ["a_1_2", "b_1_2", "a_3_4"], ["a_1_2", "a_3"]:
+        assert masses(unplaced) is None
+
+
+def test_long_titles_and_legends_stay_inside_the_figure_and_clear_of_a_common_factor():
+    seen = []
+
+    def draw(axes):
+        for index in range(8):
+            axes.plot([0, 2e6], [0, index], label=style.plain(f"{'a_long_name_' * 5}{index}"))
+        axes.set(xlabel="MET [MeV]", ylabel=style.plain("DER_mass_transverse_" * 3))
+        style.legend_above(axes)
+        seen.append(axes)
+
+    render(sections.Figure("name", "caption", draw))
+
+    (axes,) = seen
+    for artist in axes.yaxis.label, axes.get_legend():
+        corners = artist.get_window_extent().get_points()
+        assert all(axes.figure.bbox.contains(*corner) for corner in corners)
+    assert axes.get_xlabel().endswith(r"($\times10^{6}$)")
+    assert not axes.xaxis.get_offset_text().get_visible()
+    assert len({text.get_text() for text in axes.get_legend().get_texts()}) == 8

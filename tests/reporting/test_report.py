@@ -13,6 +13,7 @@ from rgsdist.cli.main import commands
 from rgsdist.reporting.page import write_page
 from rgsdist.reporting.sections import Caution, Code, Section, Table
 from rgsdist.stages.demo import razor_events
+from rgsdist.stages.review import Review
 from tests.support import require, write_tree
 
 SIGNAL = "</script><script>window.broken = 1</script>"
@@ -198,3 +199,18 @@ def test_a_folder_where_only_a_later_stage_ran_gets_a_report(tmp_path, stage, op
     assert {figure.name.partition("-")[0] for figure in report.figures} == {stage}
     assert "<script>window" not in report.path.read_text()
     assert rgsdist.Scan(**tomllib.loads(pastes(report)[-1])).search is None
+
+
+@pytest.mark.system
+def test_the_answer_is_refines_unless_the_ranking_is_changed(tmp_path):
+    result = scanned(tmp_path)
+    refined = rgsdist.refine(result, uncertainty=0.3, effort=0.2, threads=1)[0]
+
+    report = rgsdist.report(result, threads=1)
+
+    assert pastes(report)[0] == refined.selection
+    assert Review.load(result.folder)["found"].z == pytest.approx(refined.z)
+    again = rgsdist.report(result, where="MR < 900", threads=1)
+    assert pastes(again)[0] == result.best(where="MR < 900")[0].selection
+    with pytest.raises(rgsdist.InputError, match="taken as it was saved"):
+        rgsdist.report(result, of="refine", uncertainty=0.1)

@@ -250,3 +250,20 @@ def test_pyhf_fits_a_binning_to_the_stated_z_and_its_datacard_is_sound(run, tmp_
     assert [float(row["b"]) for row in read_csv(tmp_path / "bins.csv")] == [
         one.b for one in binning.bins
     ]
+
+
+@pytest.mark.system
+def test_pyhf_fits_refined_regions_to_their_quoted_z(tmp_path):
+    run = rgsdist.scan(write_scan(tmp_path), tmp_path / "out", threads=1)
+    refined = rgsdist.refine(run, regions=3, uncertainty=0.2, lumi_scale=2, effort=0.2, threads=1)
+
+    for of, z in ("refine", refined.answers[0].best.z), ("regions", refined.disjoint[0].z):
+        rgsdist.export(run, tmp_path / "w.json", format="pyhf", of=of)
+        assert fitted_z(tmp_path / "w.json") == pytest.approx(z, rel=2e-3)
+    rgsdist.export(run, tmp_path / "card.txt", format="combine", of="regions")
+    signal = next(iter(read_card(tmp_path / "card.txt")[0].values()))[0]
+    assert len(signal) > 1
+    assert_allclose(signal, [region.s for region in refined.disjoint[0].regions])
+    default = rgsdist.export(run, tmp_path / "w.json", format="pyhf")
+    assert default.z == run.best()[0].z
+    assert "--of refine" in default.notes[0]
