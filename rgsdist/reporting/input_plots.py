@@ -191,7 +191,7 @@ def outline_figures(
             f"outline-{x}-{y}",
             f"The selection's cuts on {x} and {y}, over the events before any cut. The hatched "
             "side fails, and other cuts are not shown. The contours hold about 30%, 60% and 90% of "
-            "the signal.",
+            "the signal, and the end bins the overflow.",
             partial(outline, data, x, y, region, signal=signal),
         )
         for x, y in pairs

@@ -51,7 +51,9 @@ def mass_plane(
     squares = axes.scatter(x, y, s=side**2, c=z, marker="s", plotnonfinite=True, ec="#c8cdd4")
     quoted = "Held-out " * outcomes[0].held_out + SYMBOLS.get(outcomes[0].metric, "Z")
     style.colour_bar(axes, squares, quoted)
-    texts = [f"R{number}" for number in regions] or [f"{value:.2g}" if side >= 20 else "" for value in z]
+    texts = [f"R{number}" for number in regions] or [
+        f"{value:.2g}" if side >= 20 else "" for value in z
+    ]
     for (across, up), text, colour in zip(places, texts, squares.to_rgba(z), strict=True):
         ink = "white" if colour[3] and colour[1] < 0.6 else style.INK
         size = min(12, 0.5 * side)

@@ -18,7 +18,15 @@ from rgsdist.stats.axes import bin_of
 
 MOST_THRESHOLDS, MOST_PAIRS = 18, 3
 _HOVER_LINES, _HOVER_CHARACTERS = 24, 2_500_000  # for one point, and for all
-_STAR: dict[str, Any] = {"marker": "*", "ms": 19, "mfc": style.SIGNAL, "mec": "white", "ls": "", "clip_on": False, "zorder": 3}
+_STAR: dict[str, Any] = {
+    "marker": "*",
+    "ms": 19,
+    "mfc": style.SIGNAL,
+    "mec": "white",
+    "ls": "",
+    "clip_on": False,
+    "zorder": 3,
+}
 
 
 def _title(data: Landscape, *, held_out: bool = False) -> str:
@@ -59,7 +67,14 @@ def efficiencies(
         axes.plot(background[data.best], signal[data.best], label="Best cut-point", **_STAR)
     if refined and refined.b_floored > 0:
         at = refined.b_floored / data.uncut[1], refined.s / data.uncut[0]
-        axes.plot(*at, "D", ms=9, mfc=style.ACCENT, mec=style.INK, label=f"Refined{', held-out' * refined.held_out}")
+        axes.plot(
+            *at,
+            "D",
+            ms=9,
+            mfc=style.ACCENT,
+            mec=style.INK,
+            label=f"Refined{', held-out' * refined.held_out}",
+        )
     if len(data.visible):
         style.legend_above(axes)
     return axes

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import rgsdist
 from rgsdist.model.region import Bound, Region
 from rgsdist.reporting import sections, style
-from rgsdist.reporting.render import render
 from rgsdist.reporting.input_plots import shadow
 from rgsdist.reporting.plane_plots import masses
+from rgsdist.reporting.render import render
 from tests.support import passes, read_tree, write_razor_scan
 
 
@@ -128,6 +128,7 @@ def test_long_titles_and_legends_stay_inside_the_figure_and_clear_of_a_common_fa
     render(sections.Figure("name", "caption", draw))
 
     (axes,) = seen
+    axes.figure.canvas.draw()  # it was last placed for the PDF
     for artist in axes.yaxis.label, axes.get_legend():
         corners = artist.get_window_extent().get_points()
         assert all(axes.figure.bbox.contains(*corner) for corner in corners)
