@@ -25,6 +25,7 @@ _STAR: dict[str, Any] = {
     "mec": "white",
     "ls": "",
     "clip_on": False,
+    "in_layout": False,
     "zorder": 3,
 }
 
@@ -63,7 +64,7 @@ def efficiencies(
     if len(kept := data.visible[qualified]):
         cloud = axes.scatter(background[kept], signal[kept], c=data.z[kept], **dots)
         style.colour_bar(axes, cloud, _title(data))
-    if data.best is not None:
+    if data.best is not None and background[data.best] > 0:
         axes.plot(background[data.best], signal[data.best], label="Best cut-point", **_STAR)
     if refined and refined.b_floored > 0:
         at = refined.b_floored / data.uncut[1], refined.s / data.uncut[0]

@@ -89,6 +89,8 @@ def panel_below(axes: Axes, height: float = 0.35) -> Axes:
 def legend_above(axes: Axes, columns: int = 3, **options: Any) -> None:
     """A legend over the frame, where it cannot hide anything."""
     handles = options.get("handles") or axes.get_legend_handles_labels()[0]
+    if not handles:
+        return
     widths = sorted((len(str(handle.get_label())) + 6 for handle in handles), reverse=True)
     small = len(widths) > 2 * columns or sum(widths[:2]) > _LEGEND_CHARACTERS
     room = (

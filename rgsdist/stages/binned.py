@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from rgsdist.stages.notebook import binning_html
 from rgsdist.stats.combined import Constraint
 from rgsdist.store.folder import PathLike, RunFolder
 
@@ -86,6 +87,9 @@ class Binning:
 
     def __getitem__(self, key: str) -> Any:
         return getattr(self, key)
+
+    def _repr_html_(self) -> str:
+        return binning_html(self)
 
     def to_json(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if key != "curves"}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from rgsdist.stages.notebook import Outcomes
 from rgsdist.stages.outcome import Outcome
 from rgsdist.store.folder import RunFolder
 
@@ -101,6 +102,9 @@ class Refinement:
                     more |= {"steps": answer.steps, "unrounded": answer.unrounded.to_json()}
                 found.append((one, more | {"bounds": len(one.region.bounds)}))
         return sorted(found, key=lambda item: -training_figure(item[0]))
+
+    def _repr_html_(self) -> str:
+        return Outcomes(self)._repr_html_()
 
     def __len__(self) -> int:
         return len(self.listed())

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from rgsdist.stages.notebook import quoted_html
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stats.judge import SYMBOLS, Judge, Sums
 
@@ -65,6 +66,9 @@ class Quoted(Saved):
     b: float
     train_z: float | None
     warnings: list[str]
+
+    def _repr_html_(self) -> str:
+        return quoted_html(self, self.symbol, self.selection)
 
     @property
     def symbol(self) -> str:

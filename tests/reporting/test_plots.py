@@ -135,3 +135,15 @@ def test_long_titles_and_legends_stay_inside_the_figure_and_clear_of_a_common_fa
     assert axes.get_xlabel().endswith(r"($\times10^{6}$)")
     assert not axes.xaxis.get_offset_text().get_visible()
     assert len({text.get_text() for text in axes.get_legend().get_texts()}) == 8
+
+
+def test_a_control_region_with_nothing_else_in_it_is_left_off_the_logarithmic_axis(run):
+    data = rgsdist.plots.landscape(
+        run, metric="purity", signal="signal", min_yield=1e-3, min_effective=0, min_background=0
+    )
+    axes = new_axes()
+
+    rgsdist.plots.efficiencies(data, axes)
+
+    assert data.efficiencies[1][data.best] == 0
+    assert not axes.lines

@@ -76,6 +76,7 @@ def test_names_stay_text_on_the_page_and_in_a_notebook(reported):
     result, report = reported
 
     shown = [result, result.best(), result.best()[0]]
+    assert html.escape(shown[2].selection) in Review.load(result.folder)["found"]._repr_html_()
     for text in report.path.read_text(), *(value._repr_html_() for value in shown):
         assert html.escape(SIGNAL) in text
         assert "<script>window" not in text
