@@ -27,9 +27,8 @@ if __name__ == "__main__":
     for events in 0.1, 1, 2, 20:
         truth = np.full((TOYS, CELLS), events)
         data = random.poisson(truth)
-        print(
-            f"  {events:6}  {rejected(data, truth):10.1%}  {rejected(data, truth, p_value='chi2'):.1%}"
-        )
+        published = rejected(data, truth, p_value="chi2")
+        print(f"  {events:6}  {rejected(data, truth):10.1%}  {published:.1%}")
     truth = np.full((TOYS // 4, CELLS), 20.0)
     data, model = random.poisson(truth), simulated(random, truth, 1.0)
     print(

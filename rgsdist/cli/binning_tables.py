@@ -71,7 +71,7 @@ def _print_significance(result: "Binning") -> None:
     if not result.uncertainty_stated:
         shared = f"a {result.uncertainty:.0%} uncertainty on b shared by all bins, as an example"
     click.echo(
-        f"\n  Z = {with_error(result.z, result.z_error)} on {events}"
+        f"\n  Z = {with_error(result.z, result.z_error)} on {events}, from statistics alone"
         f"\n  ({number(result.train_z)} in training, {number(result.z_no_mc_stat)} without MC "
         f"statistics, {number(result.one_bin_z)} in one bin)"
         f"\n  Z = {number(result.z_shared)} with {shared}\n"

@@ -305,7 +305,7 @@ def sections(folder: RunFolder) -> list[Section]:
         f"Z cannot be quoted: {binning.reason}."
         if binning.z is None
         else f"{len(binning.bins)} bins ({binning.method}) give Z = {binning.z:.3g} ± "
-        f"{binning.z_error or 0:.2g} for {binning.signal}, with MC statistics."
+        f"{binning.z_error or 0:.2g} for {binning.signal}, from statistics alone."
     ]
     if binning.within:
         items.append(Code("Inside", binning.within))
