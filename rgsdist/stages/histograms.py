@@ -182,7 +182,10 @@ def as_filled(
                 _check(loaded[name], next(iter(loaded.values())))
             samples[name] = {"role": role, "files": [name]}
     if not any(sample["role"] == "background" for sample in samples.values()):
-        raise InputError("background: name at least one histogram, as in --background ttbar.")
+        raise InputError(
+            "background: name at least one histogram, as in --background ttbar. For files of "
+            "events, give a scan file instead: `rgsdist init` writes one."
+        )
     first = next(iter(loaded.values()))
     scan, target = any_target(Scan(samples=samples, holdout=0), objective)
     order = _axis_order(first.names, first_axes)

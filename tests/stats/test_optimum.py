@@ -24,12 +24,12 @@ def test_the_dynamic_programme_equals_brute_force(constraint, mc_stat):
         processes = (random.exponential(3, (2, 12)) - 0.7 * (case % 2)) * (random.random(12) < 0.9)
         b, v = processes.sum(axis=0), random.exponential(2, 12)
         least_b, least_effective = random.choice([0, 3], 2)
-        q = np.full((13, 13), -np.inf)
-        for i, j in combinations(range(13), 2):
-            own_s, own_b, own_v = (x[i:j].sum() for x in (s, b, v))
-            positive = own_s >= 0 and own_b > 0 and processes[:, i:j].sum(axis=1).min() >= 0
-            if positive and own_b >= least_b and own_b**2 / own_v >= least_effective:
-                q[i, j] = FORMULAS[constraint](own_s, own_b, own_v * mc_stat) ** 2
+        start, stop, fine = np.ogrid[:13, :13, :12]
+        runs = (start <= fine) & (fine < stop)
+        own_s, own_b, own_v = (runs @ x for x in (s, b, v))
+        allowed = (own_s >= 0) & (own_b > 0) & ((runs @ processes.T).min(axis=-1) >= 0)
+        allowed &= (own_b >= least_b) & (own_b**2 >= least_effective * own_v)
+        q = np.where(allowed, FORMULAS[constraint](own_s, own_b, own_v * mc_stat) ** 2, -np.inf)
         limits = {"min_background": least_b, "min_effective": least_effective}
         spectrum = Spectrum.of(
             s, processes, v * mc_stat, counted=(b, v), constraint=constraint, **limits
