@@ -10,6 +10,7 @@ import functools
 import hashlib
 import inspect
 import logging
+import math
 import os
 import sys
 import threading
@@ -26,6 +27,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # No fast-math: NaN must fail cuts, and sums must have the same bits on every CPU.
 _njit: Any = functools.partial(numba.njit, nogil=True, error_model="numpy")
 _lock = threading.Lock()
+_LAYOUT_FLAGS = 0x503  # contiguous (either way), aligned and writeable
 
 
 def helper(function: Function) -> Function:
@@ -40,12 +42,11 @@ def kernel(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        signature = tuple(map(numba.typeof, arguments))
-        if signature not in compiled:
+        kinds = _kind(arguments)
+        if kinds not in compiled:
             with _lock:
-                if signature not in compiled:
-                    compiled[signature] = _load(function, signature)
-        return compiled[signature](*arguments)
+                compiled[kinds] = _load(function, tuple(map(numba.typeof, arguments)))
+        return compiled[kinds](*arguments)
 
     return cast(Function, call)
 
@@ -55,6 +56,22 @@ def plain(values: np.ndarray, dtype: Any = None) -> np.ndarray:
     return np.require(values, dtype, ["C", "A", "W"])
 
 
+def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Zeros that start on a cache line. A vector that straddles two is loaded twice."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def _kind(argument: Any) -> Any:
+    """Tells apart what numba would, many times faster."""
+    if isinstance(argument, np.ndarray):
+        return argument.dtype, argument.ndim, argument.flags.num & _LAYOUT_FLAGS
+    return tuple(map(_kind, argument)) if isinstance(argument, tuple) else type(argument)
+
+
+@functools.cache
 def _load(function: Callable[..., Any], signature: tuple[Any, ...]) -> Callable[..., Any]:
     identity = repr((_machine(), _source(function.__module__), signature))
     digest = hashlib.sha256(identity.encode()).hexdigest()[:20]

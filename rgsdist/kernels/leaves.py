@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rgsdist.kernels import lanes
-from rgsdist.kernels.jit import helper
+from rgsdist.kernels.jit import aligned, helper
 
 BLOCK = 256  # events tested at once
 SIDES = 16  # bounds compared at once; a step's row of thresholds is padded to a multiple of it
@@ -34,12 +34,6 @@ class Scratch(NamedTuple):
 
 
 def make_scratch(steps: int, width: int, dtype: np.dtype) -> Scratch:
-    def aligned(shape: tuple[int, ...], dtype: np.dtype | type) -> np.ndarray:
-        size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-        raw = np.zeros(size + 64, np.uint8)
-        start = -raw.ctypes.data % 64  # a vector that straddles two cache lines loads twice
-        return raw[start : start + size].view(dtype).reshape(shape)
-
     return Scratch(
         aligned((width + 1, BLOCK), dtype),
         aligned((BLOCK // 8, 256, 2), float),

@@ -6,10 +6,11 @@ The counting loops then compare small integers, and are exact for every numeric 
 import numpy as np
 
 from rgsdist.kernels import lanes
-from rgsdist.kernels.jit import kernel, plain
+from rgsdist.kernels.jit import aligned, kernel, plain
 
 MISSING = 0  # the code of NaN, below that of every number
-_WINDOW = 16  # edges compared at once
+_FAN = 16  # edges compared at once
+_BLOCK = 4096  # values that go down the tree together
 _EXACT_IN_DOUBLE = 2**53
 
 
@@ -29,7 +30,7 @@ class Ranker:
 
     def __init__(self, edges: np.ndarray) -> None:
         self.edges = edges
-        self._indices: dict[np.dtype, tuple] = {}
+        self._trees: dict[np.dtype, tuple[np.ndarray, int]] = {}
 
     def codes(self, values: np.ndarray) -> np.ndarray:
         codes = np.empty(len(values), np.uint16 if len(self.edges) + 1 < 2**16 else np.uint32)
@@ -43,62 +44,44 @@ class Ranker:
             ranks = np.searchsorted(self.edges.astype(values.dtype), values, side="right")
             codes[:] = np.where(np.isnan(values), MISSING, ranks + 1)
             return
-        if values.dtype not in self._indices:
-            self._indices[values.dtype] = _index(self.edges, values.dtype)
-        _encode(plain(values), codes, *self._indices[values.dtype])
+        if values.dtype not in self._trees:
+            self._trees[values.dtype] = _search_tree(self.edges, values.dtype)
+        _encode(plain(values), codes, *self._trees[values.dtype])
 
 
-def _index(edges: np.ndarray, dtype: np.dtype) -> tuple:
-    """Equal-width buckets over the edges, so that a rank is a look-up and one comparison."""
+def _search_tree(edges: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, int]:
+    """The levels of a tree, from the root down, for values of `dtype`; and their number.
+
+    Unlike buckets, a tree costs the same whether edges pile up or follow a heavy tail.
+    """
     with np.errstate(over="ignore", under="ignore"):
-        rounded = edges.astype(dtype)
-        rounded = np.where(rounded < edges, np.nextafter(rounded, dtype.type(np.inf)), rounded)
-    buckets = len(edges) + 3
-    low, high = _spread(rounded)
-    # The first and the last bucket lie outside, for the many events beyond all thresholds.
-    scale = min((buckets - 3) / (high - low), 1e300) if high > low else 1.0
-    low -= 1.5 / scale
-    with np.errstate(over="ignore", invalid="ignore"):
-        positions = np.fmin(np.fmax((rounded.astype(float) - low) * scale, 0), buckets - 1)
-    sizes = np.bincount(positions.astype(np.intp), minlength=buckets)
-    starts = np.concatenate([[0], np.cumsum(sizes)]).astype(np.uint32)
-    return np.concatenate([rounded, np.full(_WINDOW, np.nan, dtype)]), starts, low, scale
-
-
-def _spread(edges: np.ndarray) -> tuple[float, float]:
-    """The range of the edges, less far outliers, which would leave most buckets empty."""
-    if not len(edges):
-        return 0.0, 0.0
-    picks = edges[[0, len(edges) // 20, -1 - len(edges) // 20, -1]].astype(float)
-    lowest, low, high, highest = picks.clip(-1e300, 1e300).tolist()
-    return max(lowest, low - 2 * (high - low)), min(highest, high + 2 * (high - low))
+        near = edges.astype(dtype)
+        near = np.where(near < edges, np.nextafter(near, dtype.type(np.inf)), near)
+    depth = next(depth for depth in range(1, 9) if _FAN**depth > len(edges))
+    tree = aligned((sum(_FAN ** (level + 1) for level in range(depth)),), dtype)
+    leaves = tree[-(_FAN**depth) :]
+    leaves[: len(near)], leaves[len(near) :] = near, np.nan
+    start = 0
+    for level in range(1, depth):
+        step = _FAN ** (depth - level)
+        tree[start : start + _FAN**level] = leaves[step - 1 :: step]
+        start += _FAN**level
+    return tree, depth
 
 
 @kernel
-def _encode(
-    values: np.ndarray,
-    codes: np.ndarray,
-    edges: np.ndarray,
-    starts: np.ndarray,
-    low: float,
-    scale: float,
-) -> None:
-    if len(edges) <= 2 * _WINDOW:
-        few = lanes.load(edges, 0, _WINDOW)
-        for event in range(len(values)):
-            below = lanes.at_least(lanes.repeat(values[event], _WINDOW), few)
-            codes[event] = lanes.count_bits(below) + (values[event] == values[event])
-        return
-    last = len(starts) - 2.0
-    for event in range(len(values)):
-        value = values[event]
-        position = (value - low) * scale
-        position = position if position > 0 else 0.0
-        bucket = np.uint32(position if position < last else last)
-        first, stop = np.int64(starts[bucket]), np.int64(starts[np.uint32(bucket + 1)])
-        while stop - first > _WINDOW:
-            middle = (first + stop) >> 1
-            above = value >= edges[np.uint64(middle)]
-            first, stop = middle if above else first, stop if above else middle
-        below = lanes.at_least(lanes.repeat(value, _WINDOW), lanes.load(edges, first, _WINDOW))
-        codes[event] = first + lanes.count_bits(below) + 1 if value == value else MISSING
+def _encode(values: np.ndarray, codes: np.ndarray, tree: np.ndarray, depth: int) -> None:
+    for start in range(0, len(values), _BLOCK):
+        some, ranks = values[start : start + _BLOCK], codes[start : start + _BLOCK]
+        for event in range(len(some)):
+            ranks[event] = 0
+        level = 0
+        for _ in range(depth):  # a level at a time, so that no value waits for its own last step
+            for event in range(len(some)):
+                first = np.int64(ranks[event]) * _FAN
+                edges = lanes.load(tree, level + first, _FAN)
+                below = lanes.at_least(lanes.repeat(some[event], _FAN), edges)
+                ranks[event] = first + lanes.count_bits(below)
+            level = (level + 1) * _FAN
+        for event in range(len(some)):
+            ranks[event] += some[event] == some[event]  # NaN is below every edge, and stays 0

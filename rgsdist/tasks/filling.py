@@ -6,14 +6,13 @@ training ones and fills them in. A second pass fills the other events.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 from rgsdist.kernels.extent import admit
 from rgsdist.kernels.histogram import Histogram
 from rgsdist.kernels.jit import plain
-from rgsdist.kernels.locate import locate, search_tree
+from rgsdist.kernels.ranks import Ranker
 from rgsdist.model import limits
 from rgsdist.model.errors import InputError
 from rgsdist.model.inputs import InputFile, Segment
@@ -152,13 +151,12 @@ class _Filler:
         self.lost = np.zeros(3)
         self.extent = np.tile([np.inf, -np.inf], (len(axes), 1 + len(PARTS), 1))
         self.extent[:, 0] *= -1
-        self._tree = cache(lambda place, dtype: search_tree(np.array(axes[place].edges), dtype))
+        self._rankers = [Ranker(np.array(axis.edges, float)) for axis in axes]
 
     def fill(self, columns: list[np.ndarray], weights: np.ndarray, parts: np.ndarray) -> None:
         located = []
         for place, (axis, column) in enumerate(zip(self.axes, columns, strict=True)):
             admit(column, weights, parts, *axis.span, self.extent[place], self.lost)
-            bins = np.empty(len(column), np.uint16)
-            locate(column, *self._tree(place, column.dtype), bins)
-            located.append((bins, np.arange(len(axis.edges) + 1)))
+            bins = np.arange(-1, len(axis.edges) + 1)  # of each code
+            located.append((self._rankers[place].codes(column), bins))
         self.histogram.fill(parts, located, weights)
