@@ -5,7 +5,8 @@ from typing import Unpack
 
 from rgsdist.model.scan_file import ScanLike, load_scan
 from rgsdist.scheduler.execution import Execution
-from rgsdist.stages.counts import draw_points, run_counts, search_of, search_plan
+from rgsdist.stages.capacity import plan_within_capacity
+from rgsdist.stages.counts import run_counts, search_of
 from rgsdist.stages.precision import cell_coder
 from rgsdist.stages.result import Result
 from rgsdist.stages.session import open_session
@@ -33,8 +34,7 @@ def scan(
             logging.getLogger("rgsdist").warning("%s is damaged: recounting.", folder.counts)
             folder.discard(folder.counts)
         if not folder.counts.exists():
-            points = draw_points(session)
-            plan = search_plan(session, points)
+            points, plan, _ = plan_within_capacity(session, folder.path)
             counts = run_counts(session, plan)
             record = session.record.to_json() | {"tasks": plan.size}
             terms = loaded.precision.terms if loaded.precision else []

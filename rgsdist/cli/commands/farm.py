@@ -11,26 +11,42 @@ from rgsdist.cli import options, tables
 from rgsdist.cli.options import example, next_step, print_json
 
 
-@click.command(epilog=example("plan scan.toml"))
+@click.command(epilog=example("plan scan.toml", "plan scan.toml --cluster site.toml"))
 @options.scan_argument
+@options.out_option(required=False)
 @options.execution_options
 @options.json_flag
-def plan(scan: str, execution: dict[str, Any], as_json: bool) -> None:
+def plan(scan: str, out: str | None, execution: dict[str, Any], as_json: bool) -> None:
     """Check a scan, and say what it would take. Runs nothing."""
-    estimate = rgsdist.plan(scan, **execution)
+    estimate = rgsdist.plan(scan, out or ".", **execution)
     if as_json:
         print_json(estimate)
         return
+    if estimate.job_script:
+        click.echo(estimate.job_script)
     rows = [(name, f"{estimate.files[name]:,}", f"{n:,}") for name, n in estimate.events.items()]
     tables.print_table(["sample", "files", "events"], rows)
+    time_needed = f"{_duration(estimate.core_seconds)} on one core"
+    if estimate.cores:
+        shared = _duration(estimate.core_seconds / estimate.cores)
+        time_needed += f", {shared} on {estimate.cores:,} once the jobs run"
     click.echo(
         f"\n  cut-points  {estimate.points:,} in {estimate.cut_chunks} chunk(s)"
         f"\n  tasks       {estimate.tasks:,}"
-        f"\n  memory      about {tables.size(estimate.memory_bytes)} for each thread"
+        f"\n  memory      about {tables.size(estimate.memory_bytes)} for a worker, "
+        f"{tables.size(estimate.thread_bytes)} for each further thread, "
+        f"{tables.size(estimate.driver_bytes)} for the driver"
         f"\n  store       at most {tables.size(estimate.store_bytes)}"
-        f"\n  time        roughly {estimate.core_seconds:,.1f} s on one core"
+        f"\n  time        roughly {time_needed}"
     )
-    next_step("run it", "run", scan, "-o", "out")
+    where = ("--cluster", execution["cluster"]) if execution["cluster"] else ()
+    next_step("run it", "run", scan, "-o", out or "out", *where)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 95:
+        return f"{seconds:.2g} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
 
 
 def _print_status(now: Any) -> None:
