@@ -43,7 +43,8 @@ class Member:
     greeted: float = 0.0
     # Spans that were sent to it and have not come back, oldest first, with their plans.
     pending: dict["asyncio.Task[Any]", Plan | None] = field(default_factory=dict)
-    running_when_lost: "list[asyncio.Task[Any]] | None" = None
+    is_lost: bool = False
+    running_when_lost: list["asyncio.Task[Any]"] = field(default_factory=list)
 
 
 class DaskWorkers(Workers):
@@ -55,7 +56,7 @@ class DaskWorkers(Workers):
         self._failure: BaseException | None = None
         self._answered = time.monotonic()
         self._plan: Plan | None = None
-        self._shared: dict[str, Any] = {}
+        self._shared: dict[str, tuple[Any, Member]] = {}  # each with its first worker
         self._demand: Any = None
         self._tag, self._numbers = uuid.uuid4().hex[:8], itertools.count()
         self._expected = on_worker.versions()
@@ -77,7 +78,7 @@ class DaskWorkers(Workers):
         for worker, member in self.members.items():
             # A straggler of an earlier pass still holds its thread.
             stuck = sum(plan is not self._plan for plan in list(member.pending.values()))
-            if member.born is not None and member.threads > stuck:
+            if member.born is not None and not member.is_lost and member.threads > stuck:
                 threads[worker] = member.threads - stuck
         return threads
 
@@ -95,7 +96,7 @@ class DaskWorkers(Workers):
         return f"{name}-{self._tag}", next(self._numbers)
 
     async def _run(self, plan: Plan, span: Span, worker: str) -> Timed:
-        if (member := self.members.get(worker)) is None:
+        if (member := self.members.get(worker)) is None or member.is_lost:
             raise WorkerLost(was_running=False)
         group, arguments = plan.groups[span.group], [task.argument for task in plan.tasks(span)]
         job = cloudpickle.dumps((plan.function, plan.combine, arguments))
@@ -105,8 +106,10 @@ class DaskWorkers(Workers):
 
     def _share(self, plan: Plan, group: Group, member: Member) -> Any:
         """A group's shared value. The scheduler sends it to one worker, and those to each other."""
-        future = self._shared.pop(group.shared_key, None)
-        if future is None or future.status in ("error", "cancelled"):
+        future, first = self._shared.pop(group.shared_key, (None, member))
+        # If a task's preferred worker is gone at a time when there is no other, dask never runs it.
+        if future is None or future.status in ("error", "cancelled") or first.is_lost:
+            first = member
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
                 future = self._client.submit(
                     on_worker.unpack,
@@ -117,7 +120,7 @@ class DaskWorkers(Workers):
                     priority=1,
                 )
         # Plans go through their cut-chunks in order, so only the latest can be needed again.
-        self._shared = dict([*list(self._shared.items())[-1:], (group.shared_key, future)])
+        self._shared = dict([*list(self._shared.items())[-1:], (group.shared_key, (future, first))])
         return future
 
     async def _call(self, member: Member, plan: Plan | None, key: Any, *call: Any) -> Any:
@@ -127,10 +130,16 @@ class DaskWorkers(Workers):
         future = self._client.submit(*call, key=key, workers=[member.address])
         try:
             return await future
-        except (KilledWorker, FutureCancelledError):
-            raise WorkerLost(was_running=task in list(member.pending)[: member.threads]) from None
+        except KilledWorker as error:
+            if error.task != key:  # its shared value was lost with another worker
+                raise WorkerLost(was_running=False) from None
+            # The scheduler knows first. Until `_watch` does, the worker must get nothing new.
+            self._drop(member, sparing=task)
+            raise WorkerLost(was_running=task in member.running_when_lost) from None
+        except FutureCancelledError:
+            raise WorkerLost(was_running=False) from None
         except asyncio.CancelledError:
-            if member.running_when_lost is None:
+            if not member.is_lost:
                 raise
             raise WorkerLost(was_running=task in member.running_when_lost) from None
         finally:
@@ -159,7 +168,7 @@ class DaskWorkers(Workers):
         members = {}
         for address, worker in workers.items():
             label = f"{worker['name']} at {address}"
-            if (member := self.members.get(label)) is None:
+            if (member := self.members.get(label)) is None or member.is_lost:
                 member = Member(str(worker["name"]), address, worker["nthreads"])
                 self._spawn(self._greet(label, member))
             members[label] = member
@@ -171,9 +180,12 @@ class DaskWorkers(Workers):
             # An adaptive cluster starts no worker until it sees a task.
             self._demand = self._client.submit(int, key=self._key("wake"))
 
-    def _drop(self, member: Member) -> None:
+    def _drop(self, member: Member, sparing: "asyncio.Task[Any] | None" = None) -> None:
+        if member.is_lost:
+            return
+        member.is_lost = True
         member.running_when_lost = list(member.pending)[: member.threads]
-        for task in member.pending:
+        for task in member.pending.keys() - {sparing}:
             task.cancel()
 
     async def _greet(self, label: str, member: Member) -> None:

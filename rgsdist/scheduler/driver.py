@@ -179,6 +179,8 @@ class _Driver:
             return
         if not isinstance(error, ReadError | WorkerLost):
             raise error
+        if isinstance(error, WorkerLost):
+            self._threads = self._workers.offer(self._unfinished)
         self._copies[span] -= 1
         if self._copies[span]:
             return

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rgsdist.model.errors import InputError, RgsdistError, RunError
+from rgsdist.model.inputs import Catalog
 from rgsdist.model.scan import PARTS, Scan
 from rgsdist.scheduler.driver import TasksFailed, drive
 from rgsdist.scheduler.execution import Execution, check_execution, open_workers
@@ -135,7 +136,7 @@ def open_session(
     locations = catalog.locate_files(scan)
     folder = None if out is None else RunFolder(out)
     with ExitStack() as stack:
-        earlier = None
+        earlier, surveyed = None, Catalog()
         if folder:
             stack.enter_context(folder.driving())
             if folder.jobs.exists():
@@ -144,9 +145,12 @@ def open_session(
                 cancel_leftovers(folder)
             if folder.has_work() and not restart and (earlier := read_record(folder)):
                 catalog.refuse_changes(folder.path, catalog.scan_changes(earlier.scan, scan))
+                surveyed = earlier.catalog
+            elif not restart:
+                surveyed = _surveyed_for(scan, folder)
         session = Session(folder, execution, stack)
         try:
-            found = catalog.survey(scan, locations, earlier.catalog if earlier else {}, session.run)
+            found = catalog.survey(scan, locations, surveyed, session.run)
             session.record = Record(scan, found)
             if folder and earlier:
                 changes = catalog.file_changes(earlier.catalog, found, excused=session.unreadable)
@@ -168,6 +172,13 @@ def open_session(
             raise
         else:
             session.save_state(ended=True)
+
+
+def _surveyed_for(scan: Scan, folder: RunFolder) -> Catalog:
+    """What a run of the same scan found, though it ended before it had counted anything."""
+    keys = read_json(folder.record)
+    same = keys and keys["scan"] == scan.model_dump(mode="json")
+    return Record.from_json(keys).catalog if same else {}
 
 
 def read_record(folder: RunFolder) -> Record | None:

@@ -50,6 +50,7 @@ class Pool:
     def __enter__(self):
         try:
             self._start()
+            self._daemons = len(self._processes)
         except BaseException:
             self.__exit__()
             raise
@@ -60,6 +61,16 @@ class Pool:
             process.kill()
             process.wait()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def reset(self):
+        """End the commands and jobs that a failed test has left."""
+        while len(self._processes) > self._daemons:
+            if (process := self._processes.pop()).poll() is None:
+                self.python_of(process).kill()
+                process.wait()
+        self.clear()
+        for key in self.folder.rglob("key.pem"):
+            key.unlink()
 
     def new_folder(self, name="run"):
         folder = Path(tempfile.mkdtemp(prefix=name, dir=self.folder))

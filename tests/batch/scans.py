@@ -19,6 +19,7 @@ import pathlib, runpy, sys, time
 from rgsdist.tasks import counting
 
 def read_slowly(*arguments, read=counting.read_batches, pace=pathlib.Path({pace!r})):
+    pace.with_name("began").touch()
     began = time.monotonic()
     while time.monotonic() - began < float(pace.read_text()):
         time.sleep(0.05)

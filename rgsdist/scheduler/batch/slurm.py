@@ -85,7 +85,7 @@ class Slurm(BatchQueue):
             job, state, reason = line.split("|", 2)
             phase, reason = _PHASES.get(state, Phase.QUEUED), reason.removesuffix("None")
             if phase is not Phase.QUEUED:
-                reason = f"{state}, {reason}" if reason else state
+                reason = state  # its own would call a killed job a launch failure
             elif "held" in reason.lower():
                 phase = Phase.HELD
             elif _NEVER_STARTS.search(reason):
