@@ -1,4 +1,7 @@
-"""Iterative cut and count: rank variables by their Area Parameter, and cut windows one by one."""
+"""Iterative cut and count: rank variables by their Area Parameter, and cut windows one by one.
+
+From "Optimizing The Cut And Count Method In Phenomenological Studies".
+"""
 
 import math
 from collections.abc import Iterator, Mapping

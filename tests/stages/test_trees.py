@@ -79,6 +79,11 @@ def test_the_presets_reach_the_known_significance(preset, rows, seed):
     found = rgsdist.trees(scan, presets=preset, threads=1).classifiers[0]
     assert 4.2 - 2 * found.z_error < found.z < 5.3 + 2 * found.z_error
     assert found.auc > 0.91
+    if preset == "adaboost":  # the published figure picks its threshold on the test events
+        s, b = (np.cumsum(own[1][::-1]) for own in found.curves.yields.values())
+        kept = b > 9.5 * 2e5 / (0.2 * rows)
+        picked = (s[kept] / np.sqrt(s + b)[kept]).max()
+        assert 4.2 < picked < 5.3
 
 
 def test_the_command(tmp_path):
