@@ -32,6 +32,25 @@ class Unusual(Exception):
 
 
 @dataclass(frozen=True, slots=True)
+class _Embedded:
+    """A last basket that was saved inside its tree's record, and so came with the metadata."""
+
+    entries: int
+    data: np.ndarray
+    table: np.ndarray | None
+
+    @property
+    def border(self) -> int:
+        return len(self.data)
+
+    def offsets(self, first: int, last: int) -> np.ndarray | None:
+        return None if self.table is None else self.table[first : last + 1].astype(np.int64)
+
+    def bytes(self, start: int, stop: int) -> np.ndarray:
+        return self.data[start:stop]
+
+
+@dataclass(frozen=True, slots=True)
 class Branch:
     """Where the baskets of a branch lie, and what they hold."""
 
@@ -40,6 +59,14 @@ class Branch:
     dtype: np.dtype  # of one value, big-endian; it may have a shape
     header: int | None  # bytes before each event's list; None without lists
     leaf: str | None  # which part of a leaf list
+    embedded: tuple[_Embedded, ...]  # these follow the baskets in `places`
+    counter: "Branch | None"  # the `n` of `x[n]`
+
+    @property
+    def bytes(self) -> int:
+        """Roughly the memory that this takes."""
+        own = 600 + 24 * len(self.edges) + sum(2 * basket.border for basket in self.embedded)
+        return own + (self.counter.bytes if self.counter else 0)
 
     @classmethod
     def of(cls, branch: Any, leaf: str | None) -> "Branch | None":
@@ -47,14 +74,23 @@ class Branch:
         kind, header = branch.interpretation, None
         if isinstance(kind, uproot.AsJagged):
             kind, header = kind.content, kind.header_bytes
-        if type(kind) is not uproot.AsDtype or branch.embedded_baskets:
+        if type(kind) is not uproot.AsDtype:
             return None
         dtype = kind.from_dtype
         if (dtype.base[leaf] if leaf else dtype).base.kind not in "biuf":
             return None
-        starts = branch.member("fBasketSeek")[: branch.num_baskets].astype(np.int64)
+        embedded = tuple(
+            _Embedded(basket.num_entries, basket.data.copy(), basket.byte_offsets)
+            for basket in branch.embedded_baskets
+        )
+        starts = branch.member("fBasketSeek")[: branch.num_baskets - len(embedded)].astype(np.int64)
         places = np.stack([starts, starts + branch.member("fBasketBytes")[: len(starts)]], axis=1)
-        return cls(np.array(branch.entry_offsets, np.int64), places, dtype, header, leaf)
+        counts = branch.count_branch if header == 0 and not leaf else None
+        stored = None if counts is None else counts.interpretation
+        alone = isinstance(stored, uproot.AsDtype) and not stored.from_dtype.names
+        counter = cls.of(counts, None) if alone else None
+        edges = np.array(branch.entry_offsets, np.int64)
+        return cls(edges, places, dtype, header, leaf, embedded, counter)
 
 
 class BranchReader:
@@ -64,13 +100,16 @@ class BranchReader:
         self._branch, self._storage = branch, storage
         self._edges: list[int] = branch.edges.tolist()
         self._kept: dict[int, _Basket] = {}
+        self._counter = branch.counter and BranchReader(branch.counter, storage)
 
     def read(self, start: int, stop: int) -> Values:
         header, size = self._branch.header, self._branch.dtype.itemsize
         parts, spans = [np.empty(0, np.uint8)], [np.empty(0, np.int64)]
-        for basket, first, last in self._baskets(start, stop) if start < stop else ():
+        for basket, edge, first, last in self._baskets(start, stop) if start < stop else ():
             if header is not None:
                 offsets = basket.offsets(first, last)
+                if offsets is None:
+                    offsets = self._counted_offsets(basket, edge)[first : last + 1]
                 parts.append(basket.bytes(int(offsets[0]), int(offsets[-1])))
                 spans.append(offsets[1:] - offsets[:-1])
             elif basket.border == basket.entries * size:
@@ -90,6 +129,16 @@ class BranchReader:
         offsets //= size
         return Jagged(offsets, self._native(parts))
 
+    def _counted_offsets(self, basket: "_Basket | _Embedded", edge: int) -> np.ndarray:
+        """Recent NanoAOD stores no offsets, since they follow from the counter."""
+        counts = self._counter and self._counter.read(edge, edge + basket.entries)
+        if not isinstance(counts, np.ndarray) or counts.dtype.kind not in "iu":
+            raise Unusual
+        offsets = np.append(0, np.cumsum(counts, dtype=np.int64)) * self._branch.dtype.itemsize
+        if offsets[-1] != basket.border:
+            raise ValueError(f"the lists from entry {edge:,} on disagree with their counter")
+        return offsets
+
     def _native(self, parts: list[np.ndarray]) -> np.ndarray:
         """Join the parts and swap their bytes, in one pass."""
         dtype, leaf = self._branch.dtype, self._branch.leaf
@@ -97,25 +146,26 @@ class BranchReader:
         typed = [part[leaf] for part in typed] if leaf else typed
         return np.concatenate(typed, dtype=typed[0].dtype.newbyteorder("="))
 
-    def _baskets(self, start: int, stop: int) -> Iterator[tuple["_Basket", int, int]]:
-        """Each basket, with its part of these entries."""
+    def _baskets(self, start: int, stop: int) -> Iterator[tuple[Any, int, int, int]]:
+        """Each basket, with its first entry and its part of these entries."""
         edges = self._edges
         numbers = range(bisect.bisect_right(edges, start) - 1, bisect.bisect_left(edges, stop))
         places = map(tuple, self._branch.places[numbers.start : numbers.stop].tolist())
         if numbers.start not in self._kept:
             self._kept = {}
-        wanted = {n: at for n, at in zip(numbers, places, strict=True) if n not in self._kept}
+        wanted = {n: at for n, at in zip(numbers, places, strict=False) if n not in self._kept}
         small = {n: at for n, at in wanted.items() if at[1] - at[0] < _LARGE}
         fetched = self._storage.read_many(list(small.values()))
         for number in numbers:
             if number in wanted:
                 record = next(fetched) if number in small else None
                 self._kept = {number: _Basket(self._storage, wanted[number], record)}
-            basket, first, last = self._kept[number], edges[number], edges[number + 1]
+            basket = self._kept.get(number) or self._branch.embedded[number - len(edges) + 1]
+            first, last = edges[number], edges[number + 1]
             if basket.entries != last - first:
                 raise Unusual
             if first < last:
-                yield basket, max(start, first) - first, min(stop, last) - first
+                yield basket, first, max(start, first) - first, min(stop, last) - first
 
 
 class _Basket:
@@ -141,9 +191,11 @@ class _Basket:
             if self._blocks[-1] > stored:
                 raise ValueError(f"the basket at byte {start:,} is damaged")
 
-    def offsets(self, first: int, last: int) -> np.ndarray:
-        """Where entries `first` to `last`, inclusive, begin."""
+    def offsets(self, first: int, last: int) -> np.ndarray | None:
+        """Where entries `first` to `last`, inclusive, begin, if the basket says."""
         table = self.border + 4
+        if self._size == self.border:
+            return None
         if self._size < table + 4 * (self.entries + 1):
             raise Unusual
         offsets = self.bytes(table + 4 * first, table + 4 * last + 4).view(">i4").astype(np.int64)

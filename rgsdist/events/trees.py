@@ -148,7 +148,7 @@ class Tree:
         branches = self._layout.branches
         if name not in branches:
             plain = branches[name] = Branch.of(self._branch(name), self._layout.columns[name].leaf)
-            _layouts.keep(self._key, self._layout, 600 + (24 * len(plain.edges) if plain else 0))
+            _layouts.keep(self._key, self._layout, plain.bytes if plain else 100)
         return branches[name]
 
     def _edges(self, name: str) -> np.ndarray:

@@ -29,12 +29,12 @@ void written_by_root() {
    ROOT::TIOFeatures features;
    features.Set(ROOT::Experimental::EIOFeatures::kGenerateOffsetMap);
    bare.SetIOFeatures(features);
-   bare.SetAutoFlush(5);
    bare.Branch("n", &n);
    bare.Branch("listed", listed, "listed[n]/F");
 
    TTree unflushed("unflushed", "");  // its last basket stays inside the tree's own record
    unflushed.Branch("i", &i);
+   unflushed.Branch("vector", &vector);
    TNtuple ntuple("ntuple", "", "i:twice");
 
    for (i = 0; i < 12; i++) {
@@ -50,7 +50,8 @@ void written_by_root() {
       vector.assign(n, i);
       nested.assign(n, {1. * i, 1. * i});
       plain.Fill(), bare.Fill(), unflushed.Fill(), ntuple.Fill(i, 2 * i);
-      if (i == 4) unflushed.FlushBaskets();
+      if (i == 4) unflushed.FlushBaskets(), bare.GetBranch("n")->FlushBaskets();
+      if (i == 2 || i == 8) bare.GetBranch("listed")->FlushBaskets();  // out of step with `n`
    }
    TH1D flow("flow", "", 3, 0, 3);
    flow.GetXaxis()->SetBinLabel(3, "all");  // the only label

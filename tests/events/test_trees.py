@@ -79,6 +79,7 @@ def test_a_basket_of_several_compressed_blocks_is_read_in_parts(tmp_path):
         ("plain", "nested", lambda i: [[i, i]] * (i % 4)),
         ("without_offsets", "listed", lambda i: [i] * (i % 4)),
         ("unflushed", "i", lambda i: i),
+        ("unflushed", "vector", lambda i: [i] * (i % 4)),
         ("ntuple", "twice", lambda i: 2 * i),
     ],
 )
