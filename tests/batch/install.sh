@@ -8,7 +8,7 @@ ROOT=${RGSDIST_CONDOR_ROOT:-/var/tmp/rgsdist-condor-root}
 PATH=$PATH:/usr/sbin:/sbin
 export DEBIAN_FRONTEND=noninteractive
 
-packages=(slurm-wlm munge debootstrap iproute2 chromium)
+packages=(slurm-wlm munge debootstrap iproute2 chromium xrootd-server openssl)
 if [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u)" != installed ]; then
     apt-get update -q
     apt-get install -qy --no-install-recommends "${packages[@]}"
