@@ -11,7 +11,7 @@ from rgsdist.climbing.thresholds import snapped, steps_below
 from rgsdist.kernels.climbing import FORBIDDEN
 
 _LEAST_LOSS = 0.002  # that one variable's step may cost, of the figure of merit
-_LOSS_IN_ERRORS = 0.1  # or this share of its statistical error
+_LOSS_IN_ERRORS = 0.07  # or this share of its statistical error
 _TRIES = 6
 
 
@@ -21,7 +21,7 @@ def rounded(
     """A state on round thresholds, and their steps. The board has seen to the `given` ones."""
     board, steps, score = climber.board, {}, climber.scores(state[None])[0]
     allowance = max(_LEAST_LOSS, _LOSS_IN_ERRORS * min(climber.terrain.noise(state), 0.2))
-    floor = score - 2.5 * allowance
+    floor = score - 2 * allowance
     for index in np.flatnonzero(board.bounds(state).any(axis=(0, 2))).tolist():
         if (variable := board.space.variables[index]) in given:
             steps[variable] = given[variable]

@@ -19,15 +19,16 @@ PRICE = 0.001  # the least share of the figure of merit that a bound must gain
 FAIR = 0.25  # the optimism that is left after smoothing
 _OPTIMISMS = (0.1, 0.35, 0.8, 1.4)
 _SKETCH_EVENTS = (2500, 7500)  # signal and background, for the many first climbs
-_BIG = 60_000
-_QUIET = 0.015  # below this relative error of s / b, smoothing gains nothing
-_SHAKE = 0.2
+_BIG = 60_000  # events past which the sketch grows
+# How far smoothing scatters its starts, as a share of all rungs. Steps must not trade places.
+_SHAKE, _STEP_SHAKE = 0.2, 0.08
 _REPLICA_OPTIMISM = 0.3
-_SLACK = 7  # rungs
-_SURE = 1.0  # errors that the gain of a bound must exceed
+_TIGHTER = np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 24])  # rungs
+_QUIET = 0.015  # below this relative error of s / b, smoothing gains nothing
+_PRUNED = 0.5  # errors of s / b that dropping bounds may cost in all
+_CLEAR = 3.5  # a gain of so many errors over no cut needs no validation
 _NOISE_REPLICAS = 12
 _UNGUARDED = {"scale": 2, "optimism": 0, "min_effective": 0, "min_background": 0, "min_yield": 0}
-_CLEAR = 3.5  # a gain of so many errors over no cut needs no validation
 
 
 class Climber:
@@ -138,7 +139,8 @@ class Climber:
         if not free.any() or terrain.noise(state) < _QUIET:
             return state
         # Climbs that began in the hole that `state` has found would mostly stay in it.
-        shifts = _SHAKE * sizes * self._random.normal(size=(replicas // 2, *state.shape))
+        shake = _STEP_SHAKE if board.extra_steps(state) else _SHAKE
+        shifts = shake * sizes * self._random.normal(size=(replicas // 2, *state.shape))
         shifts = np.concatenate([shifts, -shifts]) * free
         starts = board.mended(np.where(free, np.maximum(state + shifts, 1), state))
         ends, scores = self.climb(
@@ -158,33 +160,44 @@ class Climber:
         shift = ends[sound].mean(axis=0) - state
         tried = board.mended(state + np.linspace(1, 0, 6)[:, None, None, None] * shift)
         mean = tried[np.argmax(terrain.scores(tried, **self._rules) > FORBIDDEN)]
-        # A mean keeps clear of a limit on the yields that the best region presses against.
-        tighter = board.mended(mean + np.arange(_SLACK)[:, None, None, None] * free)
-        if terrain.scores(tighter[-1:], min_effective=0)[0] > FORBIDDEN:
-            return mean
-        return tighter[terrain.scores(tighter, **self._rules).argmax()]
+        return self._pressed(terrain, mean, free)
+
+    def _pressed(self, terrain: Terrain, state: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """Tighten all bounds at once, if that gains all the way up to a limit on the yields.
+
+        A mean of regions at such a limit keeps clear of it.
+        """
+        line = self.board.mended(state + np.multiply.outer(_TIGHTER, free))
+        if terrain.scores(line[-1:], min_effective=0)[0] > FORBIDDEN:
+            return state
+        best = terrain.scores(line, **self._rules).argmax()
+        pressed = terrain.scores(line[best + 1 : best + 3], min_effective=0) < FORBIDDEN
+        return line[best] if pressed.any() else state
 
     def _pruned(self, state: np.ndarray) -> np.ndarray:
-        """Without the bounds and steps whose gain does not stand out of its own noise."""
-        terrain = self.terrain
-        masks = np.vstack([terrain.everything, terrain.halves(_NOISE_REPLICAS, self._random)[:, 0]])
+        """Without the bounds and steps whose gain does not stand out of its own noise.
+
+        Correlated bounds may each gain little and much together, so the total loss has a limit.
+        """
+        terrain, budget = self.terrain, _PRUNED * self.terrain.noise(state)
+        masks = terrain.halves(_NOISE_REPLICAS, self._random)[:, 0]
         while len(simpler := self._moves.simpler(state)):
             rivals = np.array([state, *simpler])
             whole = terrain.scores(rivals, None, **self._rules | {"optimism": 0.0})
-            gains = whole[0] - whole[1:]
-            # No gain is much noisier than the region itself.
-            if not (doubtful := np.flatnonzero(gains < _SURE * terrain.noise(state))).size:
+            if not (doubtful := np.flatnonzero(whole[0] - whole[1:] < budget) + 1).size:
                 break
-            rivals = np.repeat(rivals[[0, *doubtful + 1]], _NOISE_REPLICAS, axis=0)
-            halves = terrain.scores(rivals, masks[1:], **self._rules | _UNGUARDED)
-            halves = halves.reshape(-1, _NOISE_REPLICAS)
-            noise = np.sqrt(((halves[0] - halves[1:] - gains[doubtful, None]) ** 2).mean(axis=1))
-            margins = np.where(noise < 1, gains[doubtful] - _SURE * noise, gains[doubtful])
-            if margins.min() > 0:
-                break
-            state = self._moves.tidied(
-                simpler[doubtful[np.where(margins > 0, np.inf, gains[doubtful]).argmin()]]
+            gains, each = (
+                whole[0] - whole[doubtful],
+                rivals[[0, *doubtful]].repeat(len(masks), axis=0),
             )
+            halves = terrain.scores(each, masks, **self._rules | _UNGUARDED).reshape(-1, len(masks))
+            # A random half scatters about the whole as the whole does about the truth.
+            noise = np.sqrt(((halves[0] - halves[1:] - gains[:, None]) ** 2).mean(axis=1))
+            if not (weak := gains <= noise).any():
+                break
+            weakest = np.where(weak, gains, np.inf).argmin()
+            state = self._moves.tidied(rivals[doubtful[weakest]])
+            budget -= max(gains[weakest], 0)
         return state
 
     def _cuts_validate(self) -> bool:

@@ -10,6 +10,7 @@ from rgsdist.climbing.thresholds import steps_below
 from rgsdist.kernels.climbing import UNUSED, Ladders
 from rgsdist.kernels.ranks import Ranker
 from rgsdist.model.cuts import Cut, Staircase
+from rgsdist.model.errors import InputError
 from rgsdist.model.region import Bound, Region
 from rgsdist.model.search import Search
 from rgsdist.stats.table import COMPARE
@@ -131,6 +132,12 @@ class Board:
                 allowed[*at, upper, 0] = not side.required
                 for limit in side.limits:
                     allowed[used] &= COMPARE[limit.comparison](values, limit.value)
+                if not allowed[*at, upper].any():
+                    asked = " and ".join(f"{b.comparison} {b.value:g}" for b in side.limits)
+                    raise InputError(
+                        f"no threshold on {variable!r} is {asked}. Widen that range, or if the "
+                        "variable has a step, take a finer one."
+                    )
         clauses = np.repeat(np.arange(len(shapes)), [shape.steps for shape in shapes])
         return Ladders(clauses, codes, allowed, rungs, tied)
 
@@ -180,6 +187,11 @@ class Board:
         found = (states > 0) & used_steps(states)[..., None, None]
         found[..., UPPER] &= ~self.ladders.tied[self.ladders.clauses]
         return found
+
+    def extra_steps(self, states: np.ndarray) -> np.ndarray:
+        """How many steps there are beyond one for each clause."""
+        members = self.ladders.clauses[:, None] == np.arange(len(self.space.shapes))
+        return np.maximum(used_steps(states).astype(int) @ members - 1, 0).sum(axis=-1)
 
     def region(self, state: np.ndarray) -> Region:
         clauses: list[list[tuple[Bound, ...]]] = [[] for _ in self.space.shapes]

@@ -107,7 +107,8 @@ def with_metric(stakes: Stakes, metric: Metric, stated: float = 0.0, sparse: boo
         merit = np.broadcast_to(merit, np.broadcast_shapes(*(axis.shape for axis in grid)))
         if not (merit[np.isfinite(merit)] > 0).all():
             # A logarithm of either sign, whose bend lies well below the merits that compete.
-            merit = np.exp(np.arcsinh(merit / (1e-3 * np.nanmedian(np.abs(merit[merit != 0])))))
+            sizes = np.abs(merit[np.isfinite(merit) & (merit != 0)])
+            merit = np.exp(np.arcsinh(merit / (1e-3 * np.median(sizes) if len(sizes) else 1)))
         table = np.where(np.isfinite(merit), np.log(merit), _NO_MERIT)
     return replace(stakes, rules=rules._replace(log_s=log_s[0], log_b=log_b[0]), table=table)
 

@@ -300,6 +300,7 @@ def test_precision_is_climbed_as_high_as_a_fine_grid_reaches(tmp_path):
         ("--step x", "Write a variable and a number"),
         ("--regions 2 --boxes 2", "single boxes"),
         ("--regions 2 --metric punzi", "--metric asimov"),
+        ("--where n>4 --where n<3", "no threshold on 'n' is > 4 and < 3"),
         ("--min-background 1e9", "no region qualifies for s"),
     ],
 )
