@@ -53,7 +53,8 @@ def run_counts(session: Session, plan: Plan) -> Iterator[SampleCounts]:
 
     def assemble(sample: str) -> SampleCounts:
         chunks = list(islice(results, len(plan.groups) // len(samples)))
-        sums = np.concatenate([chunk["sums"] for chunk in chunks], axis=1)
+        pieces = [chunk["sums"] for chunk in chunks]
+        sums = np.concatenate(pieces, axis=1) if len(pieces) > 1 else pieces[0]
         if search and plan.function is grids.fill_grid:
             sums = grids.accumulate(search, sums)
         return SampleCounts(

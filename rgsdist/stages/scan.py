@@ -6,11 +6,13 @@ from typing import Unpack
 from rgsdist.model.scan_file import ScanLike, load_scan
 from rgsdist.scheduler.execution import Execution
 from rgsdist.stages.capacity import plan_within_capacity
-from rgsdist.stages.counts import run_counts, search_of
+from rgsdist.stages.counts import search_of
 from rgsdist.stages.precision import cell_coder
 from rgsdist.stages.result import Result
+from rgsdist.stages.salvage import count_what_is_missing
 from rgsdist.stages.session import open_session
 from rgsdist.stages.verify import damage
+from rgsdist.store.atomic import flush_folder
 from rgsdist.store.counts import write_counts
 from rgsdist.store.folder import PathLike, RunFolder
 
@@ -31,15 +33,21 @@ def scan(
     search_of(loaded)
     with open_session(loaded, out, execution, restart=restart) as session:
         if folder.counts.exists() and damage(folder):
-            logging.getLogger("rgsdist").warning("%s is damaged: recounting.", folder.counts)
-            folder.discard(folder.counts)
+            logging.getLogger("rgsdist").warning(
+                "%s is damaged: recounting what is lost.", folder.counts
+            )
+            folder.set_counts_aside()
         if not folder.counts.exists():
             points, plan, _ = plan_within_capacity(session, folder.path)
-            counts = run_counts(session, plan)
+            counts = count_what_is_missing(session, folder, points, plan)
             record = session.record.to_json() | {"tasks": plan.size}
             terms = loaded.precision.terms if loaded.precision else []
             if terms:
                 record["cell_edges"] = cell_coder(session).cells.edges
             write_counts(folder.counts, record, points, loaded.simulated, counts, terms)
-        folder.discard(*(folder.work / name for name in ("survey", "seeds", "count")))
+            if any(folder.work.glob("count/*")):  # the run was long enough to save its work
+                flush_folder(folder.counts)
+        folder.discard(
+            folder.damaged, *(folder.work / name for name in ("survey", "seeds", "count"))
+        )
     return Result(out)

@@ -92,7 +92,7 @@ class Session:
     def normalised(self, sample: str, sums: np.ndarray) -> np.ndarray:
         """Sums with a last axis of (sumw, sumw2, entries), scaled to the luminosity."""
         factor = self.record.normalisation(sample)
-        return sums * np.array([factor, factor**2, 1.0])
+        return sums if factor == 1 else sums * np.array([factor, factor**2, 1.0])
 
     def _on_progress(self, fold: Fold, progress: Progress) -> None:
         if self._workers and (board := self._workers.board):

@@ -39,6 +39,14 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
             draft.unlink(missing_ok=True)
 
 
+def flush_folder(folder: Path) -> None:
+    """Put a folder's files on the disk, before the only other copy of their contents goes."""
+    with writing(folder):
+        for path in filter(Path.is_file, folder.rglob("*")):
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
+
+
 def write_json(path: Path, value: Any, *, durable: bool = True) -> None:
     with replacing(path, durable=durable) as file:
         file.write(json.dumps(value).encode())

@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import zarr
-from zarr.codecs import BloscCodec, Crc32cCodec
 
 from rgsdist.model.errors import InputError
 from rgsdist.model.points import Clause, CutPoints
@@ -44,6 +42,8 @@ def write_counts(
 
     With the `terms` of a `[precision]` table, they are sums in cells: see `stats.precision`.
     """
+    import zarr  # slow to load, and stages on a bare scan file never need it
+
     draft = path.with_name(f".{path.name}.partial")
     shutil.rmtree(draft, ignore_errors=True)
     layout = [{"bounds": clause.bounds, "box": clause.is_box} for clause in points.clauses]
@@ -65,6 +65,8 @@ def write_counts(
 
 
 def _create(group: Any, name: str, dims: Sequence[str], shape: tuple, dtype: Any) -> Any:
+    from zarr.codecs import BloscCodec, Crc32cCodec
+
     chunks: tuple[int, ...]
     if "sample" in dims and "point" in dims:
         points = _CHUNK_VALUES // (shape[1] * int(np.prod(shape[3:])))
@@ -141,6 +143,8 @@ class Counts:
     """A finished store. Every read is checked."""
 
     def __init__(self, path: Path) -> None:
+        import zarr
+
         self._path = path
         try:
             self._group: Any = zarr.open_group(path, mode="r")
@@ -183,6 +187,14 @@ class Counts:
             values = self.read(f"{prefix}cell_{name}", index or ...)
             sums[..., 1:, column] = values.reshape(*whole.shape[:-1], cells * terms)
         return sums
+
+    def of_sample(self, row: int) -> SampleCounts:
+        """What was written for one sample."""
+        if "cell_sumw" in self._group:
+            sums, totals = self.sums_in_cells(row), self.sums_in_cells(prefix="total_")
+        else:
+            sums, totals = self.sums(row), self.totals
+        return SampleCounts(sums, totals[row], self.read("share", row))
 
     @cached_property
     def totals(self) -> np.ndarray:

@@ -28,6 +28,7 @@ class RunFolder:
         self.path = Path(path)
         self.counts = self.path / "counts.zarr"
         self.work = self.path / "work"
+        self.damaged = self.work / "damaged.zarr"  # while its lost part is recounted
         self.record = self.path / "run.json"  # the scan and the files that the work belongs to
         self.state = self.path / "state.json"
         self.logs = self.path / "logs"
@@ -50,7 +51,8 @@ class RunFolder:
     def has_work(self) -> bool:
         """Whether anything was counted that a changed scan must not be mixed with."""
         counted = (self.work / "count").glob("*.npz")
-        return self.counts.exists() or any(counted) or any(self.path.glob("results/*"))
+        stored = self.counts.exists() or self.damaged.exists()
+        return stored or any(counted) or any(self.path.glob("results/*"))
 
     def discard(self, *paths: Path) -> None:
         """Remove folders, each in one step."""
@@ -59,6 +61,12 @@ class RunFolder:
                 doomed = self.path / ".discarded"
                 shutil.rmtree(doomed, ignore_errors=True)
                 shutil.rmtree(path.rename(doomed))
+
+    def set_counts_aside(self) -> None:
+        self.discard(self.damaged)
+        with writing(self.damaged):
+            self.work.mkdir(exist_ok=True)
+            self.counts.rename(self.damaged)
 
     def clear(self) -> None:
         """Discard all counts and results, for a new scan."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from rgsdist.kernels import pruning
-from rgsdist.kernels.leaves import CLAUSE_SHIFT, END, POINT_SHIFT, SIDES, make_scratch
+from rgsdist.kernels.leaves import CLAUSE_SHIFT, END, POINT_SHIFT, ROW_MASK, SIDES, make_scratch
 from rgsdist.kernels.ranks import MISSING, Ranker
 from rgsdist.model.points import Clause, CutPoints
 
@@ -96,14 +96,14 @@ def _places(rows: np.ndarray) -> np.ndarray:
     if len(rows) > _POINTS_IN_CACHE:
         # Interleave the bits of each side's octile: a Z-order curve.
         octiles = [
-            np.searchsorted(np.quantile(side[::97], np.arange(1, 8) / 8), side)
-            for side in rows.T[:20]
+            Ranker(np.quantile(side[::97], np.arange(1, 8) / 8)).codes(side) - 1
+            for side in rows.T[:12]
         ]
         curve = np.zeros(len(rows), np.int64)
         for bit in 2, 1, 0:
             for octile in octiles:
                 curve = curve << 1 | octile >> bit & 1
-        places[np.argsort(curve, kind="stable")] = np.arange(len(rows))
+        places[np.sort(curve << 27 | places) & (2**27 - 1)] = np.arange(len(rows))
     return places
 
 
@@ -118,6 +118,7 @@ def _listed(
     labels = np.concatenate(
         [places[c.owners] << POINT_SHIFT | index << CLAUSE_SHIFT for index, c in enumerate(clauses)]
     )
-    order = np.argsort(labels, kind="stable")
-    steps = labels[order] | np.arange(len(labels))
-    return np.concatenate(rows).take(order, axis=0), np.append(steps, END)
+    positions = np.arange(len(labels))
+    ordered = np.sort(labels | positions)
+    steps = np.append(ordered & ~ROW_MASK | positions, END)
+    return np.concatenate(rows).take(ordered & ROW_MASK, axis=0), steps

@@ -193,7 +193,9 @@ def test_damage_is_noticed_and_recounted(tmp_path, harm):
     assert "sumw" in rgsdist.verify(out).problems[0]
     with pytest.raises(InputError, match="damaged"):
         rgsdist.best(out)
-    rgsdist.scan(scan, out)
+    passes = []
+    rgsdist.scan(scan, out, progress=passes.append)
+    assert (passes[-1].name, passes[-1].events_total) == ("count", 20_000)  # not the signal's
     assert rgsdist.verify(out).ok
     assert load(out).equals(before)
 
