@@ -1,6 +1,7 @@
 """The tasks that wait: in which order they go out, and how many at a time."""
 
 import heapq
+import math
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -63,8 +64,11 @@ class Backlog:
         cost = _RESULT_SECONDS + self._result_bytes / _BYTES_PER_SECOND
         usual, longest = self._span_seconds
         seconds = min(max(usual, slots * cost / _DRIVER_LOAD), longest)
-        # Spans shrink towards the end, so that all threads finish together.
-        return max(1, min(span.size * seconds / max(expected, 1e-9), self.tasks / (3 * slots)))
+        each = max(expected / span.size, 1e-9)
+        # Spans shrink towards the end, so that all threads finish together, but not to where
+        # taking in the results would last longer than computing them.
+        share = max(self.tasks / (3 * slots), math.sqrt(self.tasks * cost / each))
+        return max(1, min(seconds / each, share))
 
     def expected_seconds(self, span: Span) -> float | None:
         each = self._task_seconds.get(self._plan.groups[span.group].sample)

@@ -154,7 +154,9 @@ def _supervised(
 ) -> Supervisor:
     client = stack.enter_context(Client(cluster, set_as_default=False, direct_to_workers=True))
     port = cluster.scheduler.http_server.port
-    login = shlex.quote(f"{getpass.getuser()}@{socket.gethostname()}")
+    login = socket.gethostname()
+    with suppress(KeyError, OSError):  # in a container, the user may have no name
+        login = shlex.quote(f"{getpass.getuser()}@{login}")
     board = Board(f"http://localhost:{port}/rgsdist", f"ssh -N -L {port}:{LOOPBACK}:{port} {login}")
     cluster.scheduler.extensions[dashboard.BOARD] = board
     logging.getLogger("rgsdist").info(

@@ -123,12 +123,18 @@ class Supervisor(DaskWorkers):
         for worker, member in members.items():
             if (job := self._jobs.get(member.name)) is None or member.born is None:
                 continue
+            end = member.born + self._request.walltime * _LAST_MOMENT
+            if end <= member.greeted:
+                self._note(problem := f"job {job.id} spent all its walltime on starting.")
+                self._dismiss([member.name])
+                self._strike(problem)
+                continue
             if job.worker != worker:  # also when a preempted job has started again
                 job.worker, job.retiring = worker, False
                 job.state = JobState(Phase.RUNNING)
                 self._strikes, self._has_worked, self._resume_at = 0, True, now
             job.since = now
-            self._mind_walltime(job, member, member.born + self._request.walltime * _LAST_MOMENT)
+            self._mind_walltime(job, member, end)
         if any(job.worker not in members and now - job.since < 1 for job in self._jobs.values()):
             self._changed_at = now
 
@@ -180,6 +186,8 @@ class Supervisor(DaskWorkers):
                 f"job {job.id} can never start: {reason}. Ask for less, or for another queue, "
                 "in the site file."
             )
+        if phase is Phase.UNLISTED:
+            return f"job {job.id} is not in the queue under the name {self._queue.name}."
         if phase is Phase.WITHDRAWN:
             return f"job {job.id} was taken away ({reason})."
         if phase in (Phase.HELD, Phase.STOPPED, Phase.DIED):
@@ -246,7 +254,8 @@ class Supervisor(DaskWorkers):
 
     def _strike(self, problem: str, *, may_end: bool = True) -> None:
         self._strikes += 1
-        if may_end and not self.members and self._strikes >= _STRIKES[self._has_worked]:
+        working = any(job.worker in self.members for job in self._jobs.values())
+        if may_end and not working and self._strikes >= _STRIKES[self._has_worked]:
             advice = self.advice_on(problem)
             raise RunError(
                 f"jobs keep failing, and no worker is connected. The last: {problem}{advice}"

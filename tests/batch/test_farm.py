@@ -16,7 +16,7 @@ from distributed import Security, rpc
 
 from tests.batch.pools import PATIENCE, POOLS, REPOSITORY, wait_for
 from tests.batch.scans import PacedRun, bits, inflict_faults, write_scan, write_site
-from tests.support import require, write_razor_scan
+from tests.support import command, require, write_razor_scan
 
 pytestmark = pytest.mark.system
 FOREVER = 10_000  # as a pace: tasks hang
@@ -133,6 +133,13 @@ def test_a_broken_site_fails_the_run_with_the_reason(pool, keys, reason):
     now = pool.status(folder / "out")
     assert now["state"] == "failed"
     assert reason in now["error"]
+
+
+@on_slurm
+def test_jobs_that_cannot_be_found_again_are_not_sent_without_end(pool):
+    site = write_site(pool.new_folder() / "site.toml", "slurm", directives=["--begin=now+1hour"])
+    ended = pool.run("SBATCH_JOB_NAME=other", *command("check-cluster", site))
+    assert "is not in the queue under the name" in ended.stderr
 
 
 @on_slurm

@@ -1,5 +1,8 @@
 import os
+import subprocess
+import sys
 from contextlib import closing
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -108,6 +111,33 @@ def test_a_run_outlives_the_loss_of_its_only_worker(tmp_path):
     with local_workers(1, None) as workers:
         assert run(scripted_plan(6, tmp_path, {3: ["die"]}), workers) == expected(6)
     assert calls(tmp_path, 3) == 2
+
+
+@pytest.mark.system
+def test_a_task_that_outlives_every_job_is_reported(tmp_path):
+    with local_workers(1, None) as workers:
+        workers._request = replace(workers._request, walltime=1.5)
+        with pytest.raises(TasksFailed, match="reached its walltime"):
+            run(scripted_plan(1, tmp_path, {0: ["hang"] * 99}), workers)
+
+
+@pytest.mark.system
+def test_a_scheduler_that_goes_away_ends_the_run(tmp_path):
+    address = f"tcp://127.0.0.1:{(port := free_port())}"
+    dask = sys.executable, "-m", "distributed.cli.dask_scheduler", "--no-dashboard"
+    flags = "--host", "127.0.0.1", "--port", str(port), "--dashboard-address", "127.0.0.1:0"
+    with subprocess.Popen([*dask, *flags], stderr=subprocess.PIPE) as scheduler:
+        try:
+            next(line for line in scheduler.stderr if b"Scheduler at" in line)
+            with pytest.raises(rgsdist.RunError, match="scheduler has gone away"):
+                rgsdist.scan(
+                    write_scan(tmp_path),
+                    tmp_path / "out",
+                    scheduler=address,
+                    progress=lambda _: scheduler.kill(),
+                )
+        finally:
+            scheduler.kill()
 
 
 @pytest.mark.system

@@ -1,10 +1,10 @@
-"""A copy of a folder, taken just before a change to it, is what a crash there would leave."""
+"""A copy of a folder, taken between two changes to it, is what a crash there would leave."""
 
 import contextlib
-import os
 import shutil
-import sys
+import tempfile
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -17,31 +17,37 @@ from rgsdist.tasks.plan import Span
 from tests.batch.scans import bits, write_scan
 from tests.scheduler.plans import expected, run, scripted_plan, value
 
-_watchers = []
-sys.addaudithook(lambda *event: _watchers and _watchers[0](*event))  # cannot be removed
-
 
 @contextlib.contextmanager
 def crashes_of(folder):
-    copies, lock, copying = [], threading.Lock(), threading.local()
+    """A copy of `folder` for each set of names that it holds before or after a step."""
+    copies, seen, lock = [], set(), threading.Lock()
 
-    def copy(event, arguments):
-        changes = event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir") or (
-            event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        )
-        if changes and f"{folder}/" in str(arguments[0]) and not vars(copying):
-            copying.now = True
-            with lock, contextlib.suppress(shutil.Error, FileNotFoundError):  # Zarr has threads
-                target = folder.with_name(f"crash-{len(os.listdir(folder.parent))}")  # noqa: PTH208
-                shutil.copytree(folder, target, ignore=shutil.ignore_patterns("driver.lock"))
-                copies.append(target)
-            del copying.now
+    def copy():
+        # Within the unfinished store, which a resume writes anew, one state is as good as another.
+        paths = (str(path.relative_to(folder)) for path in folder.rglob("*"))
+        names = frozenset(path for path in paths if ".partial/" not in path)
+        if names not in seen:
+            seen.add(names)
+            copies.append(Path(tempfile.mkdtemp(dir=folder.parent), "crashed"))
+            with contextlib.suppress(shutil.Error):  # Zarr's other threads go on renaming
+                shutil.copytree(folder, copies[-1], ignore=shutil.ignore_patterns("driver.lock"))
 
-    _watchers.append(copy)
-    try:
+    def watched(step):
+        def call(*arguments, **keywords):
+            with lock:
+                copy()
+            result = step(*arguments, **keywords)
+            with lock:
+                copy()
+            return result
+
+        return call
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("open", "replace", "rename", "unlink"):
+            patch.setattr(Path, name, watched(getattr(Path, name)))
         yield copies
-    finally:
-        _watchers.clear()
 
 
 def test_a_crash_at_any_step_of_a_commit_loses_and_doubles_nothing(tmp_path):
@@ -66,18 +72,13 @@ def test_a_crash_at_any_step_of_a_commit_loses_and_doubles_nothing(tmp_path):
 @pytest.mark.system
 def test_a_crash_at_any_step_of_a_scan_resumes_to_the_same_bits(tmp_path, monkeypatch):
     monkeypatch.setattr(driver, "_COMMIT_SECONDS", 0)
-    scan, out = write_scan(tmp_path, tasks=6), tmp_path / "runs" / "out"
+    scan, out = write_scan(tmp_path, tasks=5), tmp_path / "runs" / "out"
+    out.mkdir(parents=True)
     with crashes_of(out) as crashes:
         rgsdist.scan(scan, out, threads=1)
     monkeypatch.undo()
 
-    # Steps that differ only within the unfinished store, which is written anew, are alike.
-    def outside_draft(copy):
-        names = (str(path.relative_to(copy)) for path in copy.rglob("*"))
-        return frozenset(name for name in names if ".partial/" not in name)
-
-    distinct = {outside_draft(copy): copy for copy in crashes}
-    assert len(distinct) > 30
-    for copy in distinct.values():
+    assert len(crashes) > 30
+    for copy in crashes:
         rgsdist.scan(scan, copy, threads=1)
         assert bits(copy) == bits(out), copy

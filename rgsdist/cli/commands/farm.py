@@ -141,7 +141,9 @@ def cancel(out: str, as_json: bool) -> None:
     if as_json:
         print_json(cancellation)
     else:
-        click.echo("Stopped. Finished work is kept." if cancellation.stopped else "Nothing ran.")
+        click.echo(
+            "Stopped. Finished work is kept." if cancellation.stopped else "Nothing was running."
+        )
         _print_status(cancellation.status)
         _after_status(out, cancellation.status)
 

@@ -12,6 +12,7 @@ from rgsdist.scheduler.batch.system import BatchQueue, JobState, Phase, call, no
 _PHASES = {"1": Phase.QUEUED, "2": Phase.RUNNING, "5": Phase.STOPPED, "7": Phase.RUNNING}
 _HELD_BY_USER = "1"  # of HoldReasonCode
 _TERMINATED = re.compile(r"^005 .*\n\s*(?:\(\d\) )?(.*)", re.MULTILINE)  # in a job's event log
+_REMOVED = "\n009 "
 
 
 def _text(value: object) -> str:
@@ -104,10 +105,13 @@ class HTCondor(BatchQueue):
         return states | {job: self._ending(job) for job in known if job not in states}
 
     def _ending(self, job: str) -> JobState:
-        events = self.log(job).with_suffix(".events")
-        if events.exists() and (match := _TERMINATED.search(events.read_text(errors="replace"))):
+        path = self.log(job).with_suffix(".events")
+        events = path.read_text(errors="replace") if path.exists() else ""
+        if match := _TERMINATED.search(events):
             return JobState(Phase.DIED, match[1])
-        return JobState(Phase.WITHDRAWN, "it was removed")
+        if _REMOVED in events:
+            return JobState(Phase.WITHDRAWN, "it was removed")
+        return JobState(Phase.UNLISTED)
 
     def why_queued(self, job: str) -> str:
         analysis = call("condor_q", "-better-analyze", job, check=False)

@@ -79,7 +79,7 @@ class Slurm(BatchQueue):
         return re.findall(r"batch job (\d+)", output)[-1]
 
     def states(self, known: Collection[str] = ()) -> dict[str, JobState]:
-        states = dict.fromkeys(known, JobState(Phase.WITHDRAWN, "it left the queue"))
+        states = dict.fromkeys(known, JobState(Phase.UNLISTED))
         listing = call("squeue", *self._ours, "--noheader", "--states=all", "--format=%i|%T|%r")
         for line in listing.splitlines():
             job, state, reason = line.split("|", 2)

@@ -25,6 +25,7 @@ class Phase(Enum):
     STOPPED = auto()  # held by the system, as for using too much memory
     WITHDRAWN = auto()  # cancelled or preempted, or its node failed
     DIED = auto()
+    UNLISTED = auto()  # the batch system knows no such job by our name
 
     @property
     def in_queue(self) -> bool:
