@@ -15,17 +15,25 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 from large_run import write_inputs
 
 import rgsdist
 from rgsdist.scheduler.clusters import local_workers
+from rgsdist.scheduler.driver import drive
+from rgsdist.scheduler.fold import Fold
 from rgsdist.store.atomic import read_json
 from rgsdist.store.ledger import Ledger
+from rgsdist.tasks.plan import Group, Plan, Task, add
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from tests.batch.pools import Slurm
 from tests.batch.scans import write_site
 from tests.scheduler.plans import expected, run, scripted_plan
+
+
+def large_result(size, seed):
+    return {"sums": np.random.default_rng(seed).random(size)}
 
 
 def driver(_):
@@ -41,6 +49,13 @@ def driver(_):
                 f"{1000 * cpu / tasks:.3f} ms of the driver's CPU each"
             )
             workers.span_seconds = (0, 0)
+        # The sums of 10^6 cut-points. Like real ones, they hardly compress.
+        tasks = [Task(seed, str(seed)) for seed in range(20)]
+        plan = Plan("large", large_result, add, [Group("toy", 6 * 10**6, "toy", tasks)])
+        began, cpu = time.perf_counter(), time.process_time()
+        drive(Fold(plan, Ledger(Path(folder, "large"))), workers, lambda _: None)
+        seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
+        print(f"driver: a result of 48 MB takes {seconds / 20:.2f} s, {cpu / 20:.2f} s of its CPU")
     print(f"driver: peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MiB")
 
 

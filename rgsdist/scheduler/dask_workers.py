@@ -16,7 +16,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import cloudpickle
 import dask
@@ -30,6 +30,7 @@ from rgsdist.tasks.plan import Group, Plan, Span
 
 _CONNECT_SECONDS = 10
 _SILENCE_SECONDS = 120
+_FETCHED_AHEAD = 6  # results; the others wait on their workers, however many there are
 
 
 @dataclass(eq=False)
@@ -52,6 +53,8 @@ class DaskWorkers(Workers):
 
     def __init__(self, client: Client) -> None:
         self._client = client
+        self._loop = cast(Any, client.loop).asyncio_loop
+        self._room = asyncio.Semaphore(_FETCHED_AHEAD)
         self.members: dict[str, Member] = {}  # replaced, never changed: other threads read it
         self._failure: BaseException | None = None
         self._answered = time.monotonic()
@@ -74,6 +77,7 @@ class DaskWorkers(Workers):
             )
         if not tasks:
             self._plan, self._shared = None, {}
+            self.result_taken()  # wakes the stragglers that wait to be fetched
         threads = {}
         for worker, member in self.members.items():
             # A straggler of an earlier pass still holds its thread.
@@ -83,26 +87,37 @@ class DaskWorkers(Workers):
         return threads
 
     def start(self, plan: Plan, span: Span, worker: str) -> Future[Timed]:
-        self._plan = plan
-        return self._spawn(self._run(plan, span, worker))
+        if plan is not self._plan:
+            self._plan, self._room = plan, asyncio.Semaphore(_FETCHED_AHEAD)
+        return self._spawn(self._run(plan, span, worker, self._room))
+
+    def result_taken(self) -> None:
+        self._loop.call_soon_threadsafe(self._room.release)
 
     def _spawn(self, coroutine: Coroutine) -> Future:
-        loop: Any = self._client.loop
-        return asyncio.run_coroutine_threadsafe(coroutine, loop.asyncio_loop)
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
 
     def _key(self, *words: str) -> tuple[str, int]:
         """Dask's views group tasks by the leading words of a key, which may hold only letters."""
         name = "_".join(re.sub(r"\W", "_", word) for word in words)
         return f"{name}-{self._tag}", next(self._numbers)
 
-    async def _run(self, plan: Plan, span: Span, worker: str) -> Timed:
+    async def _run(self, plan: Plan, span: Span, worker: str, room: asyncio.Semaphore) -> Timed:
         if (member := self.members.get(worker)) is None or member.is_lost:
             raise WorkerLost(was_running=False)
         group, arguments = plan.groups[span.group], [task.argument for task in plan.tasks(span)]
         job = cloudpickle.dumps((plan.function, plan.combine, arguments))
         key, shared = self._key(plan.name, group.sample), self._share(plan, group, member)
-        timed: Timed = (await self._call(member, plan, key, on_worker.run_span, shared, job)).value
-        return timed
+        with self._submitted(member, plan, key, on_worker.run_span, shared, job) as future:
+            await future.exception()  # waits without fetching
+            await room.acquire()
+            try:
+                if plan is not self._plan:  # a straggler, whose pass has ended without it
+                    raise WorkerLost(was_running=False)
+                return cast(Timed, (await future).value)
+            except BaseException:
+                room.release()
+                raise
 
     def _share(self, plan: Plan, group: Group, member: Member) -> Any:
         """A group's shared value. The scheduler sends it to one worker, and those to each other."""
@@ -123,13 +138,15 @@ class DaskWorkers(Workers):
         self._shared = dict([*list(self._shared.items())[-1:], (group.shared_key, (future, first))])
         return future
 
-    async def _call(self, member: Member, plan: Plan | None, key: Any, *call: Any) -> Any:
+    @contextmanager
+    def _submitted(self, member: Member, plan: Plan | None, key: Any, *call: Any) -> Iterator[Any]:
+        """The dask future of a call on one worker. Waiting for it may end in `WorkerLost`."""
         task = asyncio.current_task()
         assert task
         member.pending[task] = plan
         future = self._client.submit(*call, key=key, workers=[member.address])
         try:
-            return await future
+            yield future
         except KilledWorker as error:
             if error.task != key:  # its shared value was lost with another worker
                 raise WorkerLost(was_running=False) from None
@@ -190,7 +207,8 @@ class DaskWorkers(Workers):
 
     async def _greet(self, label: str, member: Member) -> None:
         try:
-            found, age = await self._call(member, None, self._key("greet"), on_worker.greet)
+            with self._submitted(member, None, self._key("greet"), on_worker.greet) as future:
+                found, age = await future
         except WorkerLost:
             return
         except Exception as error:

@@ -63,7 +63,8 @@ class _Driver:
         self._threads: Mapping[str, int] = {}
         self._on_worker: dict[str, list[_Attempt]] = defaultdict(list)  # in the order of starting
         self._copies: Counter[Span] = Counter()  # attempts at each span that is still needed
-        self._ended: queue.SimpleQueue[_Attempt] = queue.SimpleQueue()
+        self._attempts: dict[Future[Timed], _Attempt] = {}
+        self._ended: queue.SimpleQueue[Future[Timed]] = queue.SimpleQueue()
         self._stragglers: list[_Attempt] = []
         self._suspects: deque[Span] = deque()
         self._slowest: float | None = None  # seconds for one task
@@ -93,16 +94,15 @@ class _Driver:
                 self._fold.commit()
                 committed = time.monotonic()
             with suppress(queue.Empty):
-                self._settle(self._ended.get(timeout=_TICK_SECONDS))
+                self._settle(self._attempts.pop(self._ended.get(timeout=_TICK_SECONDS)))
         self._workers.offer(0)
         self._report()
         if self._failures:
             raise TasksFailed(list(self._failures), self._unreadable)
 
     def abandon(self) -> None:
-        for attempts in self._on_worker.values():
-            for attempt in attempts:
-                attempt.future.cancel()
+        for future in self._attempts:
+            future.cancel()
 
     def _start_tasks(self) -> None:
         slots = sum(self._threads.values())
@@ -130,7 +130,8 @@ class _Driver:
         attempt = _Attempt(span, worker, future, time.monotonic(), alone)
         self._on_worker[worker].append(attempt)
         self._copies[span] += 1
-        future.add_done_callback(lambda _: self._ended.put(attempt))
+        self._attempts[future] = attempt
+        future.add_done_callback(self._ended.put)
 
     def _may_run(self, span: Span) -> bool:
         """Set a task aside if its workers keep dying. The cause of a loss may be known late."""
@@ -156,8 +157,9 @@ class _Driver:
             limit = _STRAGGLER_FACTOR * expected if expected else 6 * STRAGGLER_SECONDS
             return now - attempt.began > max(STRAGGLER_SECONDS, limit)
 
-        now = time.monotonic()
-        attempts = (attempt for attempts in self._on_worker.values() for attempt in attempts)
+        if not self._ended.empty():  # it is the driver that is behind
+            return []
+        now, attempts = time.monotonic(), self._attempts.values()
         return [a for a in attempts if self._copies[a.span] == 1 and not a.alone and is_late(a)]
 
     def _straggler_for(self, worker: str, depth: int) -> Span | None:
@@ -170,9 +172,10 @@ class _Driver:
     def _settle(self, attempt: _Attempt) -> None:
         span, neighbours = attempt.span, self._on_worker[attempt.worker]
         neighbours.remove(attempt)
+        if (error := attempt.future.exception()) is None:
+            self._workers.result_taken()
         if span not in self._copies:  # its twin was faster
             return
-        error = attempt.future.exception()
         if error is None:
             del self._copies[span]
             self._accept(span, attempt.future.result())

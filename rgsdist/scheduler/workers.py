@@ -47,6 +47,9 @@ class Workers(ABC):
     @abstractmethod
     def start(self, plan: Plan, span: Span, worker: str) -> Future[Timed]: ...
 
+    def result_taken(self) -> None:  # noqa: B027
+        """The driver has dealt with one more result, and has room for another."""
+
     def blame(self, worker: str) -> str | None:
         """How a lost worker ended, if its tasks may have been the cause."""
         return "it died"

@@ -87,7 +87,7 @@ def test_chaos_ends_with_the_same_bits(pool):
 
 @on_both
 def test_a_submitted_driver_hands_over_and_cancel_keeps_its_work(pool):
-    run = PacedRun(pool, pool.scan, pace=0.5, jobs=1, tail='[driver]\nwalltime = "00:00:50"')
+    run = PacedRun(pool, pool.scan, pace=0.5, jobs=1, tail='[driver]\nwalltime = "00:00:40"')
     assert pool.rgsdist("submit", *run.arguments).returncode == 0
     assert "another driver" in pool.rgsdist("submit", *run.arguments).stderr
     wait_for(lambda: len(list(run.out.glob("service/job-*.log"))) > 1, "a second driver")

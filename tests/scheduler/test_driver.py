@@ -1,6 +1,9 @@
+import gc
 import random
 import resource
+import weakref
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -46,6 +49,23 @@ def test_tiny_tasks_go_out_in_bundles():
     with closing(Counting(2)) as pool:
         assert run(scripted_plan(5000), pool) == expected(5000)
     assert pool.trips < 1000
+
+
+def test_results_leave_memory_without_the_garbage_collector():
+    alive = weakref.WeakValueDictionary()
+
+    def task(_, number):
+        alive[number] = (result := value(number))["sum"]
+        assert len(alive) < 40
+        return result
+
+    gc.disable()
+    try:
+        with closing(Threads(1)) as pool:
+            pool.span_seconds = (0, 0)
+            assert run(replace(scripted_plan(100), function=task), pool) == expected(100)
+    finally:
+        gc.enable()
 
 
 def test_a_passing_read_error_is_retried(threads, tmp_path):
