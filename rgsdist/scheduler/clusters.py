@@ -31,6 +31,7 @@ from rgsdist.scheduler.board import Board
 from rgsdist.scheduler.dask_workers import dask_logging_to
 from rgsdist.scheduler.job_script import CERTIFICATE, KEY, LAUNCHER, LOOPBACK, PROXY, write_private
 from rgsdist.scheduler.supervisor import Request, Supervisor
+from rgsdist.store.atomic import writing
 from rgsdist.store.folder import RunFolder
 
 _SUBMIT_SECONDS = 45
@@ -117,7 +118,8 @@ def _ending_in_order(queue: Queue, out: RunFolder | None) -> Iterator[None]:
                 if signal.getsignal(number) is signal.SIG_DFL:
                     stack.callback(signal.signal, number, signal.signal(number, leave))
         if out:
-            out.logs.mkdir(exist_ok=True)
+            with writing(out.logs):
+                out.logs.mkdir(exist_ok=True)
         stack.enter_context(dask_logging_to(out.logs / "dask.log" if out else None))
         stack.enter_context(private_folder(queue, out))
         yield

@@ -81,7 +81,7 @@ def _fit_threads(session: Session, needs: Needs, tasks: int, free: int, limit: s
         return
     if fitting < 1:
         raise _too_little_memory(fixed + each, free, limit, cure=_SMALLER)
-    if chosen:
+    if chosen or uses_dask(session.execution):  # workers have started already
         raise _too_little_memory(
             fixed + wanted * each,
             free,

@@ -5,7 +5,7 @@ import os
 import time
 from contextlib import suppress
 
-from rgsdist.model.errors import RgsdistError, RunError
+from rgsdist.model.errors import InputError, RgsdistError, RunError
 from rgsdist.model.scan import Scan
 from rgsdist.model.site import Site, seconds
 from rgsdist.scheduler.batch.cleanup import recorded_queue
@@ -29,7 +29,8 @@ class _TimeIsUp(Stopped):
 def serve(out: PathLike, listener: Listener) -> None:
     """Do what `submit` has left in a run folder."""
     folder = RunFolder(out)
-    order = read_json(folder.order)
+    if (order := read_json(folder.order)) is None or BEGAN not in os.environ:
+        raise InputError("only a job that `rgsdist submit` has queued runs this command.")
     site = Site(**order["site"])
     walltime = seconds(site.for_driver().walltime)
     deadline = float(os.environ[BEGAN]) + max(0.75 * walltime, walltime - 600)

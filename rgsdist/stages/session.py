@@ -16,7 +16,7 @@ from rgsdist.scheduler.driver import TasksFailed, drive
 from rgsdist.scheduler.execution import Execution, check_execution, open_workers
 from rgsdist.scheduler.fold import Fold
 from rgsdist.scheduler.progress import Progress
-from rgsdist.scheduler.workers import Threads, Workers
+from rgsdist.scheduler.workers import Workers
 from rgsdist.stages import catalog
 from rgsdist.stages.catalog import Record
 from rgsdist.store.atomic import read_json, write_json
@@ -61,10 +61,8 @@ class Session:
         return fold.results()
 
     def use_threads(self, threads: int) -> None:
-        """Run later passes on fewer threads, or local workers that have yet to start."""
-        self.execution = self.execution | Execution(threads=threads)
-        if isinstance(self._workers, Threads):
-            self._workers = None
+        """Run later passes on this many threads."""
+        self.execution, self._workers = self.execution | Execution(threads=threads), None
 
     @property
     def unreadable(self) -> list[str]:

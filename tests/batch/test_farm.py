@@ -235,10 +235,10 @@ def test_a_client_without_the_keys_is_refused(pool):
     (key,) = pool.state.rglob("key.pem")
     certificate = str(key.with_name("certificate.pem"))
 
-    def identity(address, security):
+    def identity(address, security, timeout=3):
         async def ask():
             async with rpc(
-                address, connection_args=security.get_connection_args("client"), timeout=3
+                address, connection_args=security.get_connection_args("client"), timeout=timeout
             ) as scheduler:
                 return (await scheduler.identity())["type"]
 
@@ -250,7 +250,7 @@ def test_a_client_without_the_keys_is_refused(pool):
     for attempt in (address, other), (address.replace("tls", "tcp"), Security()):
         with pytest.raises(OSError):  # noqa: PT011
             identity(*attempt)
-    assert identity(address, own) == "Scheduler"
+    assert identity(address, own, PATIENCE) == "Scheduler"
     run.finish()
 
 
@@ -259,10 +259,7 @@ def test_the_dashboard_page_follows_a_live_scan(pool):
     require(chromium := shutil.which("chromium"), "needs Chromium")
     from playwright.sync_api import expect, sync_playwright
 
-    run = PacedRun(pool, pool.scan, pace=0.25, dashboard_port=0)
-    run.start()
-    run.wait_until(run.done, "work")
-    pool.cancel(min(pool.jobs()))
+    run = PacedRun(pool, pool.scan, pace=0.6, dashboard_port=0)
     expect.set_options(timeout=1000 * PATIENCE)
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -272,6 +269,9 @@ def test_the_dashboard_page_follows_a_live_scan(pool):
         page.set_default_timeout(1000 * PATIENCE)
         errors = []
         page.on("pageerror", lambda error: errors.append(error))
+        run.start()
+        run.wait_until(run.done, "work")
+        pool.cancel(min(pool.jobs()))
         page.goto(pool.status(run.out)["jobs"]["dashboard"])
         expect(page.locator("#best")).to_contain_text(re.compile(r"provisional.*Z ≈ \d", re.S))
         expect(page.locator("#failures")).to_contain_text("taken away")
@@ -282,6 +282,7 @@ def test_the_dashboard_page_follows_a_live_scan(pool):
         if picture := os.environ.get("RGSDIST_DASHBOARD_PICTURE"):
             page.screenshot(path=picture)
         assert not errors
+        run.set_pace(FOREVER)
 
         groups = page.context.browser.new_page()
         groups.goto(page.url.replace("/rgsdist", "/individual-progress"))

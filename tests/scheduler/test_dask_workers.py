@@ -65,9 +65,10 @@ def test_a_worker_that_leaves_costs_only_its_running_task(client, tmp_path):
     with closing(DaskWorkers(client)) as workers:
         plan = scripted_plan(5, tmp_path, {0: ["hang"]})
         result = run(plan, workers, listener=remove_hanging_worker)
+        tally = [calls(tmp_path, number) for number in range(5)]
         (tmp_path / "release").touch()
     assert result == expected(5)
-    assert [calls(tmp_path, number) for number in (0, 2, 3, 4)] == [2, 1, 1, 1]
+    assert tally == [2, 1, 1, 1, 1]
 
 
 @pytest.mark.system
