@@ -89,9 +89,12 @@ def _sums(finder: Finder, regions: Sequence[Region]) -> np.ndarray:
 
 
 def _scores(finder: Finder, judges: Sequence[Judge], regions: Sequence[Region]) -> np.ndarray:
-    """(signals, regions)"""
-    sums = finder.table.by_name(_sums(finder, regions))
-    return np.array([judge.score(judge.signal(sums), judge.background(sums)) for judge in judges])
+    """(signals, regions): each score less its error, or the luckiest of many would win."""
+    sums, found = finder.table.by_name(_sums(finder, regions)), []
+    for judge in judges:
+        yields = judge.signal(sums), judge.background(sums)
+        found.append(judge.score(*yields) - np.nan_to_num(judge.error(*yields), posinf=0))
+    return np.array(found)
 
 
 def covering_regions(

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 from rgsdist.climbing.cells import cell_columns
@@ -172,6 +173,8 @@ def _check(
     for key, (value, least, most) in ranges.items():
         if not least <= value <= most:
             raise InputError(f"{key}: it must lie between {least} and {most}, not {value}.")
+        if least == 1 and not isinstance(value, Integral):
+            raise InputError(f"{key}: it must be a whole number, not {value}.")
     if regions > 1 and (boxes > 1 or cover):
         raise InputError("regions: disjoint regions are single boxes. Leave out boxes and cover.")
     if regions > 1 and scan.objective.metric not in ("asimov", "asimov_gaussian"):
