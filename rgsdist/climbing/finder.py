@@ -18,6 +18,7 @@ from rgsdist.stats.precision import Cells
 from rgsdist.stats.table import TrainingTable
 
 _LINEARISATIONS = 4
+_LOOSER = (1, 2, 4, 8)  # rungs
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,13 @@ class Found:
     best: Region
     unrounded: Region
     simpler: list[Region]  # by falling number of bounds
+    looser: list[Region]  # in case a thinned table has misjudged a guard
     steps: dict[str, float]
+
+    @property
+    def rivals(self) -> list[Region]:
+        """Those that may become the answer once they are recounted."""
+        return [self.best, *self.simpler, *self.looser]
 
 
 @dataclass(frozen=True)
@@ -71,7 +78,12 @@ class Finder:
             )
         free = replace(self, steps={}).find(judge, leaders) if self.steps else None
         unrounded = free.unrounded if free else board.region(state)
-        return Found(board.region(best), unrounded, list(map(board.region, front)), steps)
+        eased = _LOOSER if (self.table.copies > 1).any() else ()
+        looser = [
+            board.mended(np.maximum(best - rungs * board.fine, best.clip(max=1))) for rungs in eased
+        ]
+        simpler, spare = ([board.region(one) for one in states] for states in (front, looser))
+        return Found(board.region(best), unrounded, simpler, spare, steps)
 
     def _in_cells(
         self, merit: CellMerit, leaders: Sequence[Region]

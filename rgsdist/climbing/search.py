@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rgsdist.climbing.moves import Moves
-from rgsdist.climbing.space import FEW_RUNGS, used_steps
+from rgsdist.climbing.space import used_steps
 from rgsdist.climbing.terrain import Terrain
 from rgsdist.kernels.climbing import FORBIDDEN
 
@@ -135,7 +135,7 @@ class Climber:
         """The same bounds, at their mean over climbs on random halves of the events."""
         board, ladders = self.board, self.board.ladders
         sizes = ladders.rungs[ladders.clauses][..., None]
-        free = (state > 0) & (sizes > FEW_RUNGS) & ~ladders.tied[ladders.clauses][..., None]
+        free = (state > 0) & board.fine
         if not free.any() or terrain.noise(state) < _QUIET:
             return state
         # Climbs that began in the hole that `state` has found would mostly stay in it.

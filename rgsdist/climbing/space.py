@@ -188,6 +188,12 @@ class Board:
         found[..., UPPER] &= ~self.ladders.tied[self.ladders.clauses]
         return found
 
+    @cached_property
+    def fine(self) -> np.ndarray:
+        """(steps, variables, 1): where thresholds are so close that they count as continuous."""
+        ladders = self.ladders
+        return ((ladders.rungs > FEW_RUNGS) & ~ladders.tied)[ladders.clauses][..., None]
+
     def extra_steps(self, states: np.ndarray) -> np.ndarray:
         """How many steps there are beyond one for each clause."""
         members = self.ladders.clauses[:, None] == np.arange(len(self.space.shapes))

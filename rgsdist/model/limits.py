@@ -18,5 +18,5 @@ FINE_BINS = 50_000  # on the axis that is binned; time grows as the square
 TRIALS = 1_000_000  # random binnings
 HISTOGRAM_CELLS = 2_000_000
 HIDDEN_CELLS = 20_000  # behind one bin of the kept axis
-BOXES = 20  # of a union, and disjoint or covering regions
+BOXES = 20  # of a union, and regions that cover the signals
 BOUNDS = 200  # of a refined region

@@ -17,17 +17,11 @@ from rgsdist.model.syntax import unparse
 from rgsdist.stages.outcome import Assessor, Outcome
 from rgsdist.stages.result import Result
 from rgsdist.stats.judge import Judge, Sums, targets
+from rgsdist.stats.table import COMPARE
 from rgsdist.stats.yields import Background, Yield
 
 _CONSTRAINT = re.compile(r"(.+?)(<=|>=|==|<|>)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
 _BLOCK = 8192  # points, so that a metric's intermediate arrays stay in the CPU's cache
-_COMPARE = {
-    "<=": np.less_equal,
-    ">=": np.greater_equal,
-    "==": np.equal,
-    "<": np.less,
-    ">": np.greater,
-}
 
 
 @dataclass(frozen=True)
@@ -177,6 +171,6 @@ def _satisfies(points: CutPoints, constraint: str) -> np.ndarray:
     allowed = np.ones(len(points), bool)
     for clause in points.clauses:
         values = clause.thresholds[:, [name == variable for name, _ in clause.bounds]]
-        obeys = np.isnan(values) | _COMPARE[comparison](values, limit)
+        obeys = np.isnan(values) | COMPARE[comparison](values, limit)
         allowed[clause.owners[~obeys.all(axis=1)]] = False
     return allowed

@@ -12,6 +12,7 @@ from rgsdist.climbing.finder import Finder, Found
 from rgsdist.climbing.several import covering_regions, disjoint_regions
 from rgsdist.climbing.space import Space
 from rgsdist.model import limits
+from rgsdist.model.cuts import Staircase
 from rgsdist.model.errors import InputError
 from rgsdist.model.region import Region
 from rgsdist.model.scan import Scan
@@ -43,8 +44,7 @@ class _Choice:
 
     @property
     def regions(self) -> list[Region]:
-        own = [self.found.best, self.found.unrounded, *self.found.simpler, *self.disjoint]
-        return own + list(self.leader.values())
+        return [*self.found.rivals, self.found.unrounded, *self.disjoint, *self.leader.values()]
 
 
 def refine(
@@ -111,10 +111,10 @@ def refine(
             if regions > 1:
                 combined = partial(training_z, finder.table, scan, assessor)
                 disjoint = disjoint_regions(in_boxes, assessor.training, regions, combined)
-            choices.append(
-                _Choice(assessor, found, dict(zip(points[:1], starts, strict=False)), disjoint)
-            )
-        _refuse(refused, bool(choices), bool(steps))
+            leader = {points[0]: starts[0]} if points else {}
+            choices.append(_Choice(assessor, found, leader, disjoint))
+        if not choices:
+            _refuse(refused, others=False, stepped=bool(steps))
         covering, taken = list[Region](), list[int]()
         if cover:
             judges = [choice.assessor.training for choice in choices]
@@ -123,15 +123,13 @@ def refine(
             )
         every = [region for choice in choices for region in choice.regions]
         recount = Recount(session, ranking, [*every, *covering])
-        answers = {}
-        for index, choice in enumerate(choices):
-            if answer := recount.answer(choice.assessor, choice.found, choice.leader, within):
-                answers[index] = answer
-        _refuse(
-            [c.assessor.signal for i, c in enumerate(choices) if i not in answers],
-            bool(answers),
-            False,
-        )
+        answers = {
+            index: answer
+            for index, choice in enumerate(choices)
+            if (answer := recount.answer(choice.assessor, choice.found, choice.leader, within))
+        }
+        refused += [c.assessor.signal for index, c in enumerate(choices) if index not in answers]
+        _refuse(refused, others=bool(answers), stepped=bool(steps))
         order = sorted(answers, key=lambda index: -training_figure(answers[index].best))
         refinement = Refinement(
             answers=tuple(answers[i] for i in order),
@@ -164,7 +162,7 @@ def _check(
 ) -> None:
     ranges = {
         "boxes": (boxes, 1, limits.BOXES),
-        "regions": (regions, 1, limits.BOXES),
+        "regions": (regions, 1, limits.STAIRCASES),  # each veto is counted as one
         "cover": (1 if cover is None else cover, 1, limits.BOXES),
         "max_bounds": (bounds, 1, limits.BOUNDS),
         "within": (within, 0, 0.99),
@@ -175,6 +173,9 @@ def _check(
             raise InputError(f"{key}: it must lie between {least} and {most}, not {value}.")
         if least == 1 and not isinstance(value, Integral):
             raise InputError(f"{key}: it must be a whole number, not {value}.")
+    staircases = sum(isinstance(item, Staircase) for item in search_of(scan).cuts)
+    if boxes > 1 and staircases >= limits.STAIRCASES:
+        raise InputError("boxes: a union counts as one more staircase than allowed. Leave it out.")
     if regions > 1 and (boxes > 1 or cover):
         raise InputError("regions: disjoint regions are single boxes. Leave out boxes and cover.")
     if regions > 1 and scan.objective.metric not in ("asimov", "asimov_gaussian"):
@@ -195,7 +196,7 @@ def _steps(steps: Mapping[str, float], variables: Sequence[str]) -> dict[str, fl
     }
 
 
-def _refuse(signals: Sequence[str], others: bool, stepped: bool) -> None:
+def _refuse(signals: Sequence[str], *, others: bool, stepped: bool) -> None:
     """Say that no region qualifies for these signals: as a warning if `others` have one."""
     if not signals:
         return

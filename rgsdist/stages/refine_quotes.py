@@ -43,7 +43,7 @@ class Recount:
         """None if no region obeys the guards, which a thinned table has only estimated."""
         judge, sums = assessor.training, assessor.part_of(self._sums, TRAIN)
         scores = judge.score(judge.signal(sums), judge.background(sums))
-        score = {region: scores[self._places[region]] for region in (found.best, *found.simpler)}
+        score = {region: scores[self._places[region]] for region in found.rivals}
         if score[best := found.best] == -np.inf:
             best = max(score, key=score.__getitem__)
             if score[best] == -np.inf:
@@ -63,7 +63,7 @@ class Recount:
             scan=next(
                 (replace(self.outcome(assessor, r), point=p) for p, r in leader.items()), None
             ),
-            steps=found.steps,
+            steps=found.steps if best == found.best else {},
         )
 
     def disjoint(self, assessor: Assessor, regions: Sequence[Region], single: Outcome) -> Disjoint:

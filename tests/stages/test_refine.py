@@ -13,7 +13,7 @@ from rgsdist.reporting.stage_list import stage_sections
 from rgsdist.stages.refinement import Refinement
 from rgsdist.stats import significance
 from rgsdist.stats.combined import combined_z
-from tests.support import passes
+from tests.support import passes, write_razor_scan
 
 
 def gaussians(seed, rows, total, *means, **more):
@@ -115,6 +115,18 @@ def test_purity_keeps_its_yield(out, samples):
     assert best.z > 7 * best.uncut_z
 
 
+@pytest.mark.system
+def test_a_guard_holds_although_the_table_is_thinned(tmp_path):
+    # Over 400,000 training events. The limit binds, so the table's estimate often falls short.
+    events = {"s": gaussians(1, 1_200_000, 100, 1.5), "b": gaussians(2, 20_000, 100, 0)}
+    out = run(tmp_path, events, ["x >"])
+    ranked = np.sort(events["s"]["x"][::2])
+    for threshold in (1.2, 1.5, 1.7):
+        least = 100 * np.mean(ranked > threshold) + 1e-3
+        best = rgsdist.refine(out, metric="purity", signal="s", min_yield=least, effort=0.1)[0]
+        assert least <= counted(best, events["s"], held=0)[0] < 1.08 * least
+
+
 def test_guards_and_constraints_hold(out, samples):
     limits = {"min_effective": 400, "min_background": 90, "min_yield": 20}
     for outcome in rgsdist.refine(
@@ -147,6 +159,7 @@ def test_directions_and_ranges_hold_and_a_required_bound_stays(tmp_path):
     assert [bound.variable for bound in refinement.answers[0].front[0].region.bounds] == ["z"]
 
 
+@pytest.mark.system
 def test_known_best_box_is_found_within_two_percent(tmp_path):
     means = np.array([1.5, 1, 0.5, 0])
     events = {"s": gaussians(1, 30_000, 100, *means), "b": gaussians(2, 200_000, 2000, 0, 0, 0, 0)}
@@ -294,6 +307,7 @@ def test_precision_is_climbed_as_high_as_a_fine_grid_reaches(tmp_path):
     ("arguments", "message"),
     [
         ("--boxes 0", "boxes: it must lie between 1 and 20"),
+        ("--regions 16", "regions: it must lie between 1 and 15"),
         ("--within nan", "within: it must lie"),
         ("--step xx=1", "Did you mean 'x'"),
         ("--step x=0", "must be a positive number"),
@@ -320,3 +334,16 @@ def test_command_prints_text_or_a_list_ordered_by_training(out, arguments):
     text = CliRunner().invoke(commands, command).stdout
     assert all(item["selection"] in text for item in listed)
     assert "rgsdist review" in text
+
+
+@pytest.mark.system
+def test_workers_and_threads_give_the_same_answer(tmp_path):
+    path = write_razor_scan(tmp_path, tail="[chunks]\nevents = 6000")
+    answers = [
+        rgsdist.refine(rgsdist.scan(path, tmp_path / name), **execution)
+        for name, execution in {
+            "one": {"threads": 1},
+            "two": {"cluster": "local", "threads": 2},
+        }.items()
+    ]
+    assert answers[0] == answers[1]
