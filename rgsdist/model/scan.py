@@ -94,6 +94,11 @@ class Scan(Settings):
         exclude: Any = {"objective": True, "labels": True, "samples": {"__all__": ranking}}
         return self.model_dump(mode="json", exclude=exclude | {"variations": True})
 
+    def judging_keys(self) -> dict[str, Any]:
+        """The keys that figures of merit depend on besides the sums, as plain data."""
+        include: Any = {"objective": True, "samples": {"__all__": {"uncertainty", "process"}}}
+        return self.model_dump(mode="json", include=include)
+
     @model_validator(mode="before")
     @classmethod
     def _precision_by_default(cls, keys: Any) -> Any:

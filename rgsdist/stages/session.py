@@ -155,6 +155,8 @@ def open_session(
                 catalog.refuse_changes(folder.path, changes)
             if restart:  # only now that the new scan has proved sound
                 session.restart()
+            if folder and earlier and earlier.scan.judging_keys() != scan.judging_keys():
+                folder.supersede_results()
             if folder and session.record != earlier:
                 write_json(folder.record, session.record.to_json())
             yield session

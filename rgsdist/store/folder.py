@@ -1,5 +1,6 @@
 """The run folder, and who may write to it."""
 
+import logging
 import os
 import shutil
 import socket
@@ -72,6 +73,18 @@ class RunFolder:
         """Discard all counts and results, for a new scan."""
         self.discard(self.path / "results", self.counts, self.work)
         self.record.unlink(missing_ok=True)
+
+    def supersede_results(self) -> None:
+        """Set aside what later stages found under another objective, so that nothing quotes it."""
+        results, aside = self.path / "results", self.path / "superseded"
+        if results.exists():
+            self.discard(aside)
+            results.rename(aside)
+            logging.getLogger("rgsdist").warning(
+                "the objective, an uncertainty or a process has changed, so the results of later "
+                "stages no longer hold. They are now in %s: run those stages again.",
+                aside,
+            )
 
     def save_result(self, stage: str, result: Any) -> None:
         write_json(self.path / "results" / f"{stage}.json", result)
