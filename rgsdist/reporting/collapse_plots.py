@@ -36,6 +36,12 @@ def _finish(result: Collapse, scan: Scan | None, axes: Axes, title: str) -> Axes
     return axes
 
 
+def _view(edges: list[float]) -> tuple[float, float]:
+    """The range to show of a hidden axis, whose end bins may reach far into the tails."""
+    reach = (edges[-2] - edges[1]) / 4 if len(edges) > 3 else np.inf
+    return max(edges[0], edges[1] - reach), min(edges[-1], edges[-2] + reach)
+
+
 def density(
     result: Collapse, role: str, hidden: int = 0, scan: Scan | None = None, axes: Axes | None = None
 ) -> Axes:
@@ -48,6 +54,7 @@ def density(
     name = _data_name(result) if role == "data" else role
     axes.figure.colorbar(mesh, ax=axes, label=f"Density of {name}")
     axes.set(xlabel=style.label(scan, result.keep), ylabel=style.label(scan, result.hidden[hidden]))
+    axes.set_ylim(_view(edges))
     return axes
 
 
@@ -59,7 +66,7 @@ def spectra(
     s, b = (np.sum(result.densities[role][hidden], axis=0) for role in ("signal", "background"))
     axes.stairs(b / np.diff(edges), edges, color=style.BACKGROUND, lw=2, label="background")
     axes.stairs(s / np.diff(edges), edges, color=style.SIGNAL, lw=2, label="signal")
-    axes.set(yscale="log", ylabel="Events per unit")
+    axes.set(xlim=_view(edges), yscale="log", ylabel="Events per unit")
     style.legend_above(axes)
     panel, used = style.panel_below(axes, 0.7), result.weighting.r if result.weighting else None
     forms = {"s / b": None, "s / (s + b)": 1.0} | (

@@ -18,7 +18,7 @@ from rgsdist.stats.windows import cumulative
 from rgsdist.store.folder import RunFolder
 
 _CLASSES = {"signal": style.SIGNAL, "background": style.BACKGROUND}
-_MOST_WINDOWS = 12
+_MOST_WINDOWS, _MOST_PANELS = 12, 32
 
 
 def _shapes(result: Iteration, variable: str, iteration: int) -> np.ndarray:
@@ -53,21 +53,25 @@ def distribution(
 
 
 def distributions(result: Iteration, scan: Scan | None = None, axes: Axes | None = None) -> Axes:
-    """Every variable before any cut, in the order of its rank."""
-    axes, names = style.axes_or_new(axes), list(result.areas[0])
+    """The first variables before any cut, in the order of their rank."""
+    axes, names = style.axes_or_new(axes), list(result.areas[0])[:_MOST_PANELS]
     axes.set_axis_off()
     columns = min(len(names), int(np.ceil(np.sqrt(2 * len(names)))))
     rows = -(-len(names) // columns)
     for index, name in enumerate(names):
         row, column = divmod(index, columns)
         panel = axes.inset_axes(
-            (column / columns, 1 - (row + 1) / rows, 0.95 / columns, 0.75 / rows)
+            ((column + 0.06) / columns, 1 - (row + 0.8) / rows, 0.88 / columns, 0.62 / rows)
         )
         for values, colour in zip(_shapes(result, name, 1), _CLASSES.values(), strict=True):
-            panel.stairs(values, color=colour, linewidth=1)
-        panel.set(xticks=[], yticks=[], xmargin=0)
+            panel.stairs(values, result.edges[name], color=colour, linewidth=1)
+        size = min(13, 76 / columns)
+        panel.set(yticks=[], xmargin=0)
+        panel.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+        panel.xaxis.set_major_formatter("{x:g}")
         panel.minorticks_off()
-        panel.set_title(style.label(scan, name), fontsize=min(13, 80 / columns), pad=2)
+        panel.tick_params(labelsize=0.9 * size, length=3, pad=2, top=False)
+        panel.set_title(style.label(scan, name, 20), fontsize=size, pad=2)
     return axes
 
 
@@ -134,18 +138,13 @@ def correlation(
 ) -> Axes:
     """Pearson's coefficients in percent, for `role` "signal" or "background"."""
     axes, matrix = style.axes_or_new(axes), np.array(result.correlations[role], float)
-    names = [style.label(scan, name) for name in result.edges]
+    names = [f"{style.label(scan, name, 20)}  {n}" for n, name in enumerate(result.edges, 1)]
     image = axes.imshow(matrix, cmap=style.DIVERGING, vmin=-100, vmax=100, aspect="auto")
     name_rows(axes, names)
     axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.set_xticks(
-        range(len(names)),
-        names,
-        rotation=60,
-        ha="right",
-        rotation_mode="anchor",
-        fontsize=min(13, 240 / len(names)),
-    )
+    # Columns bear only the rows' numbers, so that names take room on one side alone.
+    numbered = range(0, len(names), len(names) // 16 + 1)
+    axes.set_xticks(numbered, [str(n + 1) for n in numbered], fontsize=11)
     axes.tick_params(which="both", length=0)
     for (row, column), value in np.ndenumerate(matrix) if len(names) <= 10 else ():
         if np.isfinite(value):

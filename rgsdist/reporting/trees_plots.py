@@ -85,6 +85,7 @@ def tree(trained: Trained, axes: Axes | None = None) -> Axes:
     """A single tree. Events that meet a node's condition go left, and so do missing values."""
     axes, nodes, leaves = style.axes_or_new(axes), trained.nodes, list[int]()
     colours = matplotlib.colormaps[style.DIVERGING]
+    longest = min(48, 240 // sum(node.variable is None for node in nodes))  # what fits a box
 
     def place(index: int, depth: int) -> float:
         node = nodes[index]
@@ -94,19 +95,17 @@ def tree(trained: Trained, axes: Axes | None = None) -> Axes:
             x = float(len(leaves))
         else:
             left, right = place(node.left, depth + 1), place(node.right, depth + 1)
-            x, name = (left + right) / 2, style.plain(node.variable, 16)
+            x, name = (left + right) / 2, style.plain(node.variable, longest)
             axes.plot(
                 [left, x, right], [-depth - 1, -depth, -depth - 1], color=style.MUTED, linewidth=1
             )
-            lines.insert(
-                0, f"{name} missing" if node.below is None else f"{name} < {node.below:.4g}"
-            )
+            lines[:0] = name, "missing" if node.below is None else f"< {node.below:.4g}"
         box = {"boxstyle": "round", "facecolor": colours(0.25 + node.purity / 2), "linewidth": 0.5}
         axes.text(x, -depth, "\n".join(lines), ha="center", va="center", fontsize=9, bbox=box)
         return x
 
     place(0, 0)
-    axes.set(xlim=(0.5, len(leaves) + 0.5), ylim=(-4.4, 0.5))
+    axes.set(xlim=(0.5, len(leaves) + 0.5), ylim=(-4.35, 0.45))
     axes.set_axis_off()
     return axes
 

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure as Canvas
 
 import rgsdist
-from rgsdist.reporting import bin_plots
+from rgsdist.reporting import bin_plots, collapse_plots
 from rgsdist.reporting.render import render
 from rgsdist.reporting.sections import Figure
 from rgsdist.reporting.stage_list import stage_sections
@@ -21,6 +21,17 @@ def test_the_stack_shows_the_quoted_yields():
     axes = bin_plots.stack(rgsdist.bin(given, bins=3, trials=10), axes=Canvas().add_subplot())
     drawn = {patch.get_label(): patch.get_data().values.tolist() for patch in axes.patches}
     assert (drawn["a"], drawn["b"], drawn["signal"]) == ([30, 9, 1], [80, 12, 2], [1, 2, 4])
+
+
+def test_a_long_tail_does_not_squeeze_the_hidden_bins(tmp_path):
+    scan = write_scan(tmp_path, {name: draw(name, 3000) for name in SAMPLES})
+    result = rgsdist.collapse(scan, "m", "exp(2 * x)", threads=1)
+    edges = result.hidden_edges[0]
+    for low, high in (
+        collapse_plots.spectra(result, axes=Canvas().add_subplot()).get_xlim(),
+        collapse_plots.density(result, "signal", axes=Canvas().add_subplot()).get_ylim(),
+    ):
+        assert low < edges[1] < edges[-2] < high < 1.5 * edges[-2] < edges[-1]
 
 
 @pytest.mark.system

@@ -1,12 +1,15 @@
 """The report sections of `review`, `iterate` and `trees`, from their saved results."""
 
+from dataclasses import replace
+from itertools import combinations
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure as Canvas
 from numpy.testing import assert_allclose
 
 import rgsdist
-from rgsdist.reporting import iterate_plots, review_plots, trees_plots
+from rgsdist.reporting import iterate_plots, review_plots, style, trees_plots
 from rgsdist.reporting.render import render
 from rgsdist.reporting.sections import Figure, Table
 from rgsdist.store.folder import RunFolder
@@ -30,6 +33,28 @@ def test_the_plots_show_the_results_numbers(results):
     assert_allclose(axes.lines[0].get_ydata(), [s.sigma for s in iteration.steps if s.accepted])
     axes = trees_plots.significance(ceiling.classifiers[0], Canvas().add_subplot())
     assert np.nanmax(axes.lines[1].get_ydata()) == pytest.approx(ceiling.classifiers[0].train_z)
+
+
+def drawn(plot, size, *data):
+    with style.house_style():
+        axes = plot(*data, axes=Canvas(size, layout="constrained").add_subplot())
+        axes.figure.draw_without_rendering()
+    return axes
+
+
+def test_long_names_leave_room_and_panels_have_a_scale(results):
+    iteration, long = results[2], "Sum$(Jet_pt * (Jet_btagDeepFlavB > 0.7)) / MET_pt + "
+    panels = drawn(iterate_plots.distributions, style.WIDE_SIZE, iteration).child_axes
+    assert all(len(panel.get_xticks()) > 1 for panel in panels)
+    renamed = replace(iteration, edges={long + name: own for name, own in iteration.edges.items()})
+    place = drawn(iterate_plots.correlation, style.SIZE, renamed, "signal").get_position()
+    assert min(place.width, place.height) > 0.4
+
+    single = next(one for one in results[3].classifiers if one.nodes)
+    nodes = [node._replace(variable=node.variable and long) for node in single.nodes]
+    texts = drawn(trees_plots.tree, style.WIDE_SIZE, replace(single, nodes=nodes)).texts
+    boxes = [text.get_bbox_patch().get_window_extent() for text in texts]
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
 @pytest.mark.system
