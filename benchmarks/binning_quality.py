@@ -52,9 +52,8 @@ def compare(title, make_scan):
     scans = [make_scan(np.random.default_rng(split)) for split in range(SPLITS)]
     for bins in None, 13:
         results = [rgsdist.bin(scan, "score", bins=bins, threads=1) for scan in scans]
-        print(
-            f"\n{title}, bins: {bins or 'chosen'}\n  method     bins  training  held-out  to optimum"
-        )
+        print(f"\n{title}, bins: {bins or 'chosen'}")
+        print("  method     bins  training  held-out  to optimum")
         table = np.array([[(a.bins, a.train_z, a.z) for a in own.comparison] for own in results])
         for place, attempt in enumerate(results[0].comparison):
             count, train, z = table[:, place].mean(axis=0)

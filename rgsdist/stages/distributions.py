@@ -10,12 +10,14 @@ from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.region import Region
 from rgsdist.model.scan import Scan
 from rgsdist.scheduler.execution import Execution
+from rgsdist.stages.fill_passes import Passes
 from rgsdist.stages.result import Result
 from rgsdist.stages.result import open as open_result
 from rgsdist.stages.session import open_session
 from rgsdist.stats.axes import round_edges
+from rgsdist.stats.spacing import Axis
 from rgsdist.store.folder import PathLike
-from rgsdist.tasks.distributions import distribution_plan
+from rgsdist.tasks.recipe import Recipe
 from rgsdist.tasks.reviewing import glimpse_plan
 
 View = tuple[str, ...]  # one variable, or two
@@ -94,15 +96,16 @@ def distributions(
                 ]
             thresholds = [bound.value for bound in bounds if bound.variable == variable]
             edges[variable] = round_edges(groups, thresholds)[0]
-        filled = session.run(distribution_plan(scan, catalog, edges, views))
-        samples = [
-            [
-                session.normalised(name, sums[str(at)])[..., 0].sum(axis=0)
-                for at in range(len(views))
-            ]
-            for name, sums in zip(scan.simulated, filled, strict=True)
-        ]
-        yields = dict(zip(views, map(np.array, zip(*samples, strict=True)), strict=True))
+        axes = {v: Axis(v, "given", edges=tuple(own[1:-1].tolist())) for v, own in edges.items()}
+        columns = [variable for view in views for variable in view]
+        recipes = [Recipe.of(scan, name, columns) for name in scan.simulated]
+        filled = Passes(session, recipes, ([], [])).kept_or_filled(
+            [[axes[variable] for variable in view] for view in views]
+        )
+        yields = {}
+        for at, view in enumerate(views):
+            each = zip(scan.simulated, filled[f"sums {at}"].sum(axis=1), strict=True)
+            yields[view] = np.array([session.normalised(*own)[..., 0] for own in each])
         found = Distributions(scan, edges, yields)
         result.folder.save_result("distributions", found.to_json())
     return found

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from rgsdist.stats.round_numbers import round_grid
+
 _TAIL = 0.005
 
 
@@ -23,13 +25,8 @@ def round_edges(
     if counts and high - low <= bins and abs(high) < 2**50:
         whole = np.arange(math.floor(low), math.ceil(high) + 1.0)
         return np.unique(np.append(whole - 0.5, whole[-1] + 0.5)), np.unique(whole)
-    rough = max(high - low or 1, 1e-9 * abs(high), 1e-290) / bins
-    power = math.floor(math.log10(rough))
-    digit = min((1, 2, 2.5, 5, 10), key=lambda d: abs(math.log(d * 10.0**power / rough)))
-    step = digit * 10.0**power
-    multiples = range(math.floor(low / step), math.floor(high / step) + 2)
-    # Through text, so that an edge is the very double that a user gets by typing it.
-    found = np.unique([float(f"{multiple * digit}e{power}") for multiple in multiples])
+    spread = max(high - low or 1, 1e-9 * abs(high), 1e-290)
+    found = round_grid(low, max(high, low + spread), round(1.5 * bins))
     return found, found
 
 
