@@ -67,14 +67,16 @@ def _print_significance(result: "Binning") -> None:
         click.echo(f"\n  Z cannot be quoted: {result.reason}.\n")
         return
     events = "held-out events" if result.held_out else "all events (none is held out)"
-    shared = "the stated uncertainties, shared by all bins"
+    other = f"{number(result.z_stat)} from statistics alone, as in the tables"
     if not result.uncertainty_stated:
-        shared = f"a {result.uncertainty:.0%} uncertainty on b shared by all bins, as an example"
+        other = (
+            f"{number(result.z_shared)} with a {result.uncertainty:.0%} uncertainty on b shared by "
+            "all bins, as an example"
+        )
     click.echo(
-        f"\n  Z = {with_error(result.z, result.z_error)} on {events}, from statistics alone"
+        f"\n  Z = {with_error(result.z, result.z_error)} on {events}, {result.basis}"
         f"\n  ({number(result.train_z)} in training, {number(result.z_no_mc_stat)} without MC "
-        f"statistics, {number(result.one_bin_z)} in one bin)"
-        f"\n  Z = {number(result.z_shared)} with {shared}\n"
+        f"statistics, {number(result.one_bin_z)} in one bin)\n  Z = {other}\n"
     )
 
 

@@ -65,9 +65,12 @@ significance_options = _all(
     click.option("--signal", multiple=True, help="Optimise for this sample or process only."),
     click.option("--sum-signals", is_flag=True, default=None, help="Take the signals as one."),
 )
-objective_options = _all(
+counting_options = _all(
     click.option("--metric", metavar="NAME", help="The figure of merit, such as asimov or z_bi."),
     significance_options,
+)
+objective_options = _all(
+    counting_options,
     click.option(
         "--parameter",
         "parameters",

@@ -83,7 +83,7 @@ def z_by_bins(binning: Binning, axes: Axes | None = None) -> Axes:
         z = np.array([row[key] for row in rows], float)
         axes.plot([row["bins"] for row in rows], z, "o-", ms=4, color=colour, label=name)
     axes.axvline(len(binning.bins), color=style.INK, ls="--", lw=1, label="chosen")
-    axes.set_ylabel("Z")
+    axes.set_ylabel("Z from statistics alone")
     _count_bins(axes)
     style.legend_above(axes)
     return axes
@@ -305,7 +305,7 @@ def sections(folder: RunFolder) -> list[Section]:
         f"Z cannot be quoted: {binning.reason}."
         if binning.z is None
         else f"{len(binning.bins)} bins ({binning.method}) give Z = {binning.z:.3g} ± "
-        f"{binning.z_error or 0:.2g} for {binning.signal}, from statistics alone."
+        f"{binning.z_error or 0:.2g} for {binning.signal}, {binning.basis}."
     ]
     if binning.within:
         items.append(Code("Inside", binning.within))

@@ -149,7 +149,8 @@ class _ScanContent(_Content):
     ) -> None:
         super().__init__(result.folder, result.record)
         self._result, self._execution = result, execution
-        if of is None and options.keys() <= {"signal"} and Refinement.load(result.folder):
+        self._ranked_anew = bool(options.keys() - {"signal"})
+        if of is None and not self._ranked_anew and Refinement.load(result.folder):
             of = "refine"
         self._refined: list[Outcome] = []
         self._covers: dict[str, int] = {}  # by signal, the number of its region
@@ -197,17 +198,24 @@ class _ScanContent(_Content):
         if inputs and region:
             figures += input_plots.outline_figures(inputs, pairs, region, signal)
         found = [Section("The answer", self._opening(figures))]
-        found += stage_sections(self._folder, "refine")
+        found += self._as_saved(stage_sections(self._folder, "refine"))
         found += scan_plots.sections(landscape, self._refined[0] if self._refined else None)
         others = [one for kind, one in Review.load(self._folder).items() if kind != "found"]
-        found += [review_plots.section(one, result.scan) for one in [reviewed, *others] if one]
+        found += [review_plots.section(reviewed, result.scan)] if reviewed else []
+        found += self._as_saved([review_plots.section(one, result.scan) for one in others])
         if inputs:
             order = [axis.variable for axis in landscape.profiles]
             found += input_plots.sections(inputs, order, signal)
         for stage in (stage for stage in STAGES if stage not in ("refine", "review")):
-            found += stage_sections(self._folder, stage)
+            found += self._as_saved(stage_sections(self._folder, stage))
         counted_by = result.counts.attributes["rgsdist"]
         return [*found, provenance.section(result.record, self._ranking.scan.objective, counted_by)]
+
+    def _as_saved(self, sections: list[Section]) -> list[Section]:
+        if not self._ranked_anew:
+            return sections
+        note = Caution("This section is as it was saved: the report's options do not change it.")
+        return [replace(section, items=[note, *section.items]) for section in sections]
 
     def _opening(self, figures: list[Item]) -> list[Item]:
         cautions = [*self._skipped(), *map(Caution, self.lacks)]

@@ -8,11 +8,14 @@ import numpy as np
 
 from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.scan import Scan
+from rgsdist.stages.best import best
 from rgsdist.stages.binned import ProcessYields
 from rgsdist.stages.catalog import Record
 from rgsdist.stages.outcome import Outcome
-from rgsdist.stages.refinement import Refinement
-from rgsdist.stats.judge import rivals
+from rgsdist.stages.ranking import Ranking, lumi_factors
+from rgsdist.stages.refinement import Refinement, training_figure
+from rgsdist.stages.result import open as open_result
+from rgsdist.stats.judge import rivals, targets
 from rgsdist.store.folder import RunFolder
 
 
@@ -48,6 +51,57 @@ def refined_regions(refinement: Refinement) -> list[Outcome]:
     """One for each signal: its best, or that of the few that were asked to cover them all."""
     covering = {one.outcome.signal: one.outcome for one in refinement.cover}
     return [covering.get(answer.best.signal, answer.best) for answer in refinement.answers]
+
+
+def point_outcome(ranking: Ranking, point: int) -> Outcome:
+    """A cut-point, judged for the signal that it suits best in training."""
+    ranking.result.region(point)  # refuses a point that is not there
+    each = ranking.outcomes([(assessor, point) for assessor in ranking.assessors()])
+    return max(each, key=training_figure)
+
+
+def named_region(
+    record: Record,
+    folder: RunFolder | None,
+    selection: str | Outcome | None,
+    of: str | None,
+    point: int | None,
+    options: dict[str, Any],
+) -> tuple[str, str | Outcome, dict[str, Any]]:
+    """Where a region comes from, that region, and the options that it is judged by.
+
+    If none is named, it is the first of `refine` if that has run, and else that of `best`.
+    """
+    if sum(choice is not None for choice in (selection, of, point)) > 1:
+        raise InputError("give only one of selection, of and point.")
+    check_origin(of, "best", "refine")
+    if selection is not None:
+        return "typed" if isinstance(selection, str) else "given", selection, options
+    if folder is None or not folder.counts.exists():
+        raise InputError(
+            'selection: give the cuts, as in --selection "MR > 800 && nb >= 1". A found region '
+            "needs the run folder of a finished `rgsdist run`."
+        )
+    if point is not None:
+        outcome = point_outcome(Ranking(open_result(folder.path), **options), point)
+        return f"point {point}", outcome, options
+    if of != "best" and (refined := Refinement.load(folder)):
+        wanted = {key: options[key] for key in ("signal", "sum_signals") if key in options}
+        names = targets(record.scan.changed(objective=record.scan.objective.changed(**wanted)))
+        for outcome in refined_regions(refined):
+            if not wanted or outcome.signal in names:
+                scale = {} if "lumi" in options else {"lumi_scale": refined.lumi_scale}
+                return "refine", outcome, refined.objective | scale | options
+    if of == "refine":
+        raise InputError(f"{folder.path}: holds no refined region for this signal. Run `refine`.")
+    return "best", best(folder.path, top=1, **options)[0], options
+
+
+def rescaling(scan: Scan, options: dict[str, Any]) -> tuple[np.ndarray, list[str]]:
+    """Take the luminosity out of `options`: the factors on sums, and a note if they are not 1."""
+    factors = lumi_factors(scan, options.pop("lumi", None), options.pop("lumi_scale", 1))
+    note = f"All numbers are for {factors[0]:.4g} times the luminosity of the input."
+    return factors, [note] if factors[0] != 1 else []
 
 
 def process_yields(regions: Sequence[Outcome], scan: Scan) -> dict[str, ProcessYields]:

@@ -209,6 +209,8 @@ def _check_shape(filled: Filled, request: _Request) -> None:
         )
     if len(filled.edges) == 2 and not filled.from_events:
         request.changed(slice_by=filled.variables[1])  # refuses what is for one variable
+    if len(filled.edges) == 1 and "slices" in request.model_fields_set:
+        raise InputError("slices: it needs a second variable. Name one with --slice-by.")
     if not filled.target[1]:
         raise InputError("signal: name its histogram, as in --signal higgs.")
     if len(filled.edges[0]) > limits.FINE_BINS + 1:
@@ -242,15 +244,16 @@ def _binning(given: Input, request: _Request) -> Binning:
         edges=attempt.edges,
         slice_by=filled.variables[1] if sliced else None,
         slice_edges=quoter.edges(choice.slices, axis=1) if sliced else [],
-        z=attempt.z,
-        z_error=attempt.z_error,
+        z=quoter.joint_z(choice),
+        z_error=quoter.joint_error(choice),
         reason="the held-out background is positive in no bin" if attempt.z is None else None,
-        z_no_mc_stat=quoter.z_no_mc_stat(choice),
+        z_stat=attempt.z,
+        z_no_mc_stat=quoter.joint_z(choice, mc_stat=False),
         z_shared=attempt.z_shared,
         uncertainty=quoter.uncertainty,
         uncertainty_stated=quoter.uncertainty_stated,
-        train_z=attempt.train_z,
-        one_bin_z=quoter.z(by_bins[0]),
+        train_z=quoter.joint_z(choice, TRAIN),
+        one_bin_z=quoter.joint_z(by_bins[0]),
         constraint=request.constraint,
         held_out=filled.scan.holds_out,
         bins=quoter.bins(choice),

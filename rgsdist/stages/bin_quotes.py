@@ -1,6 +1,6 @@
 """Everything that is quoted about a binning, once its edges are fixed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -19,6 +19,7 @@ from rgsdist.stats.yields import Background, Yield
 _EXAMPLE_UNCERTAINTY = 0.1
 _METRICS = {"gaussian": "asimov_gaussian", "poisson": "asimov"}
 _SHAKY_EVENTS = 3
+_STEP = 1e-3  # of an error, for derivatives
 
 
 class Quoter:
@@ -73,31 +74,56 @@ class Quoter:
             train_z=self.z(choice, TRAIN),
             z=z,
             z_error=float(np.sqrt(np.nansum(spread**2)) / z) if z else None,
-            z_shared=self._shared_z(choice, *totals),
+            z_shared=self.joint_z(choice, example=True),
         )
 
-    def z_no_mc_stat(self, choice: Choice) -> float | None:
-        signal, background = self._totals(choice, self._filled.quoted_part)
-        return numbers([combined_z(signal.value, background.value * (background.signed > 0))])[0]
-
-    def _shared_z(self, choice: Choice, signal: Yield, background: Background) -> float | None:
-        rivals = [own for own in self.yields(choice).values() if own.role == "background"]
-        z = combined_z(
-            signal.value,
-            np.array([own.values for own in rivals]) * (background.signed > 0),
-            self._quoting.variance(background),
-            uncertainty=self.uncertainty,
+    def _joint(
+        self, choice: Choice, part: int | None, example: bool = False
+    ) -> Callable[..., float]:
+        """The Z of one fit to all bins, given changes to each bin's s, b and variance."""
+        part = self._filled.quoted_part if part is None else part
+        signal, background = self._totals(choice, part)
+        rivals = [own for own in self.yields(choice, part).values() if own.role == "background"]
+        values = np.array([own.values for own in rivals]) * (background.signed > 0)
+        variance = self._judges[part].variance(background)
+        return lambda s_shift=0, b_factor=1, v_factor=1: combined_z(
+            signal.value + s_shift,
+            values * b_factor,
+            variance * v_factor,
+            uncertainty=self.uncertainty * (example or self.uncertainty_stated),
             process_uncertainties=[own.uncertainty for own in rivals],
             constraint=self._constraint,
         )
-        return numbers([z])[0]
+
+    def joint_z(
+        self,
+        choice: Choice,
+        part: int | None = None,
+        *,
+        mc_stat: bool = True,
+        example: bool = False,
+    ) -> float | None:
+        """With the stated uncertainties; if there are none, with the `example` one or without."""
+        return numbers([self._joint(choice, part, example)(v_factor=mc_stat)])[0]
+
+    def joint_error(self, choice: Choice) -> float | None:
+        """That of `joint_z`, to first order in each bin's signal and background."""
+        if not (self.uncertainty_stated and (z := self.joint_z(choice))):
+            return self.attempt(choice).z_error
+        signal, background = self._totals(choice, self._filled.quoted_part)
+        joint, steps = self._joint(choice, None), _STEP * np.eye(choice.bins)
+        relative = np.sqrt(background.error2) / np.where(background.value > 0, background.value, 1)
+        moved = [joint(s_shift=shift) for shift in steps * np.sqrt(signal.error2)]
+        moved += [joint(b_factor=factor, v_factor=factor) for factor in 1 + steps * relative]
+        return float(np.linalg.norm(np.subtract(moved, z)) / _STEP)
 
     def edges(self, binning: Sequence[int] | np.ndarray, axis: int = 0) -> list[float]:
         fine = self._filled.printed_edges(axis)
         return [fine[index] for index in binning]
 
-    def yields(self, choice: Choice) -> dict[str, ProcessYields]:
-        judge, sums = self._quoting, self._sums(choice, self._filled.quoted_part)
+    def yields(self, choice: Choice, part: int | None = None) -> dict[str, ProcessYields]:
+        part = self._filled.quoted_part if part is None else part
+        judge, sums = self._judges[part], self._sums(choice, part)
         found = {}
         for name, members in processes(judge, self._filled.target[0]).items():
             own = judge.yield_of(members, sums)

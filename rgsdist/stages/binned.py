@@ -53,8 +53,8 @@ class Attempt:
 class Binning:
     """Edges from the training part; Z and yields from the held-out part, if there is one.
 
-    `z` is `combined_z` of the bins that have a `z`, with `constraint` on each bin's `variance`.
-    `z_shared` adds `uncertainty` and each process's own.
+    `z` is `combined_z` of the bins that have a `z`, with `constraint` on each bin's `variance` and
+    with the stated uncertainties. `comparison` and `z_by_bins` are from statistics alone.
     """
 
     score: str
@@ -67,8 +67,9 @@ class Binning:
     z: float | None
     z_error: float | None
     reason: str | None  # why `z` is None
+    z_stat: float | None  # from statistics alone, which is what the edges maximise
     z_no_mc_stat: float | None
-    z_shared: float | None
+    z_shared: float | None  # `z`, or if no uncertainty is stated, Z with the example one
     uncertainty: float  # relative, on the total background, behind `z_shared`
     uncertainty_stated: bool  # False if the scan states none, and `uncertainty` is an example
     train_z: float | None
@@ -87,6 +88,13 @@ class Binning:
 
     def __getitem__(self, key: str) -> Any:
         return getattr(self, key)
+
+    @property
+    def basis(self) -> str:
+        """What `z` allows for."""
+        if self.uncertainty_stated:
+            return "with the stated uncertainties, shared by all bins"
+        return "from statistics alone"
 
     def _repr_html_(self) -> str:
         return binning_html(self)

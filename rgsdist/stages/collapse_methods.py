@@ -1,10 +1,10 @@
 """Both reductions of filled histograms."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rgsdist.model import limits
 from rgsdist.model.errors import InputError
@@ -12,9 +12,7 @@ from rgsdist.model.scan import TRAIN
 from rgsdist.model.settings import Settings
 from rgsdist.stages.collapsed import GAUSSIAN_EVENTS, Collapse, PoissonCollapse, Weighting
 from rgsdist.stages.filled import Filled
-from rgsdist.stages.histogram_input import (
-    Input,
-)
+from rgsdist.stages.histogram_input import Input
 from rgsdist.stats import collapse as poisson
 from rgsdist.stats import weighting
 from rgsdist.stats.significance import asimov
@@ -29,6 +27,12 @@ class Request(Settings):
     r: float | None = Field(default=None, gt=0)
     blind: bool = False
     seed: int = Field(default=1, ge=0)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.r is not None and self.weights != "capped":
+            raise ValueError("r: only the weights 'capped' have one. Leave it out.")
+        return self
 
     @property
     def calibrated(self) -> bool:

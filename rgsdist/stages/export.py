@@ -11,6 +11,7 @@ from rgsdist.model.selection import numpy_text
 from rgsdist.stages import export_combine, export_pyhf, fit_model
 from rgsdist.stages.answer import (
     check_origin,
+    point_outcome,
     refined_regions,
     refuse_options,
     saved_refinement,
@@ -82,6 +83,8 @@ def export(
     """
     folder, path = RunFolder(out), None if file is None else Path(file)
     _check(format, of, rank, point, by_process)
+    if point is not None and options.get("where"):
+        raise InputError("where: it limits a choice, and `point` leaves none. Leave one out.")
     if of is None and not folder.counts.exists() and folder.result("bin"):
         of = "bin"
     if of not in (None, "best") and (rank is not None or point is not None):
@@ -157,8 +160,7 @@ def _choose(
         return _Regions(list(disjoint.regions), scan, disjoint.z, contents)
     ranking = Ranking(result, **options)
     if point is not None:
-        result.region(point)  # refuses a point that is not there
-        outcome = ranking.outcomes([(ranking.assessors()[0], point)])[0]
+        outcome = point_outcome(ranking, point)
     else:
         ranked = best(result, top=(rank := rank or 1), **options)
         if len(ranked) < rank:
@@ -190,7 +192,7 @@ def _write_fit(
     else:
         model, changes = fit_model.of_binning(chosen)
         notes += chosen.warnings
-        z = chosen.z_shared if chosen.uncertainty_stated else chosen.z
+        z = chosen.z
     files = [path]
     if format == "pyhf":
         workspace, model_z = export_pyhf.workspace(model, by_process=by_process)

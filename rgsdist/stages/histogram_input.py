@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rgsdist.model.errors import InputError
-from rgsdist.model.scan import Scan
 from rgsdist.model.scan_file import ScanLike
+from rgsdist.stages.answer import named_region, rescaling
 from rgsdist.stages.filled import Filled, any_target, fill
 from rgsdist.stages.histograms import Histograms, as_filled
 from rgsdist.stages.outcome import Outcome
-from rgsdist.stages.ranking import lumi_factors
-from rgsdist.stages.review import found_region
 from rgsdist.stages.session import open_session
 from rgsdist.stages.subject import Subject, one_target, split_options
 from rgsdist.store.folder import PathLike, RunFolder
@@ -41,24 +39,28 @@ def histograms_of_events(
     objective, execution = split_options(options)
     subject, restart = Subject.of(source, out), objective.pop("restart", False)
     region, of, point = (objective.pop(key, None) for key in ("selection", "of", "point"))
-    if sum(choice is not None for choice in (region, of, point)) > 1:
-        raise InputError("give only one of selection, of and point.")
-    if of is not None or point is not None:
-        if subject.out is None:
-            raise InputError("a found region needs its run folder. Name that, or give it with -o.")
-        _, region, objective = found_region(subject, of, point, objective)
-    found = isinstance(region, Outcome)
-    factors = _factors(subject.scan, objective)
-    choose = one_target if needs_signal else any_target
-    scan, target = choose(subject.scan, objective, region.signal if found else None)
-    within = region.selection if found else region
-    variables = [axis.variable for axes in layout for axis in axes]
-    for key, text in [("selection", within or "1"), *(("variable", v) for v in variables)]:
-        with blaming(key):
-            scan.expand(text)
+    if restart and subject.out is not None and RunFolder(subject.out).counts.exists():
+        raise InputError(
+            f"restart: it would discard the finished scan in {RunFolder(subject.out).path}. Leave "
+            "it out, choose another folder with -o, or use `rgsdist run --restart`."
+        )
+    for variable in (axis.variable for axes in layout for axis in axes):
+        with blaming("variable"):
+            subject.scan.expand(variable)
     with open_session(subject.scan, subject.out, execution, restart=restart) as session:
+        if any(choice is not None for choice in (region, of, point)):
+            _, region, objective = named_region(
+                session.record, session.folder, region, of, point, objective
+            )
+        found = isinstance(region, Outcome)
+        factors, notes = rescaling(subject.scan, objective)
+        choose = one_target if needs_signal else any_target
+        scan, target = choose(subject.scan, objective, region.signal if found else None)
+        within = region.selection if found else region
+        with blaming("selection"):
+            scan.expand(within or "1")
         filled = fill(session, scan, target, layout, within, data=data)
-        yield Input([_scaled(own, factors) for own in filled], within, session.folder)
+        yield Input([_scaled(own, factors, notes) for own in filled], within, session.folder)
 
 
 @contextmanager
@@ -75,7 +77,7 @@ def histograms_of_user(
     filled = as_filled(
         source, {k: v for k, v in objective.items() if "lumi" not in k}, first_axes, fold=fold
     )
-    filled = _scaled(filled, _factors(filled.scan, objective))
+    filled = _scaled(filled, *rescaling(filled.scan, objective))
     folder = None if out is None else RunFolder(out)
     with ExitStack() as stack:
         if folder:
@@ -89,12 +91,9 @@ def needs_events(options: Mapping[str, Any], keys: Sequence[str]) -> None:
             raise InputError(f"{key}: it needs a scan's events, not histograms. Leave it out.")
 
 
-def _factors(scan: Scan, objective: dict[str, Any]) -> Any:
-    return lumi_factors(scan, objective.pop("lumi", None), objective.pop("lumi_scale", 1))
-
-
-def _scaled(filled: Filled, factors: Any) -> Filled:
+def _scaled(filled: Filled, factors: Any, notes: list[str]) -> Filled:
     data = filled.scan.with_role("data")
     if data and set(data) <= set(filled.sums) and factors[0] != 1:
         raise InputError("lumi: data cannot be scaled to another luminosity. Add --blind.")
-    return replace(filled, sums={name: sums * factors for name, sums in filled.sums.items()})
+    scaled = {name: sums * factors for name, sums in filled.sums.items()}
+    return replace(filled, sums=scaled, warnings=[*notes, *filled.warnings])

@@ -7,23 +7,19 @@ from typing import Any, Literal
 import numpy as np
 
 from rgsdist.model.cut_list import CutList, plain_text
-from rgsdist.model.errors import InputError
 from rgsdist.model.points import threshold_array
 from rgsdist.model.region import Region
 from rgsdist.model.scan import TRAIN, Scan
 from rgsdist.model.scan_file import ScanLike
 from rgsdist.model.variation import Variation
-from rgsdist.stages.best import best
+from rgsdist.stages.answer import named_region, rescaling
 from rgsdist.stages.outcome import Assessor, Outcome
 from rgsdist.stages.precision import cell_coder
-from rgsdist.stages.ranking import Ranking, lumi_factors
-from rgsdist.stages.refinement import Refinement
-from rgsdist.stages.result import open as open_result
 from rgsdist.stages.session import Session, open_session
 from rgsdist.stages.subject import Subject, one_target, split_options, types_of
 from rgsdist.stages.tallies import Quoted, Saved, Tally, numbers, processes, tallies
 from rgsdist.stats.axes import round_edges
-from rgsdist.stats.judge import rival_samples, targets
+from rgsdist.stats.judge import rival_samples
 from rgsdist.store.folder import PathLike, RunFolder
 from rgsdist.tasks.recipe import blaming
 from rgsdist.tasks.reviewing import Questions, glimpse_plan, review_plan
@@ -108,20 +104,16 @@ def review(
     """
     objective, execution = split_options(options)
     subject = Subject.of(source, out)
-    if sum(choice is not None for choice in (selection, of, point)) > 1:
-        raise InputError("give only one of selection, of and point.")
-    origin = "typed" if isinstance(selection, str) else "given"
-    if selection is None:
-        origin, selection, objective = found_region(subject, of, point, objective)
-    factors = lumi_factors(
-        subject.scan, objective.pop("lumi", None), objective.pop("lumi_scale", 1)
-    )
-    signal = selection.signal if isinstance(selection, Outcome) else None
-    scan, target = one_target(subject.scan, objective, signal)
     more = {k: {"factor": v} if isinstance(v, str) else v for k, v in (variations or {}).items()}
-    scan = scan.changed(variations=scan.variations | more)
-    kind = "point" if point is not None else "typed" if origin == "typed" else "found"
     with open_session(subject.scan, subject.out, execution) as session:
+        origin, selection, objective = named_region(
+            session.record, session.folder, selection, of, point, objective
+        )
+        factors, notes = rescaling(subject.scan, objective)
+        signal = selection.signal if isinstance(selection, Outcome) else None
+        scan, target = one_target(subject.scan, objective, signal)
+        scan = scan.changed(variations=scan.variations | more)
+        kind = "point" if point is not None else "typed" if origin == "typed" else "found"
         if isinstance(selection, Outcome):
             text = plain_text(selection.region, types_of(selection.region, session.record))
             selection = selection.selection
@@ -133,38 +125,10 @@ def review(
                 scan.precision.check_cuts(cuts.columns, scan.expand)
         reviewer = _Reviewer(session, f"review_{kind}", scan, target, cuts, factors, all_events)
         result = reviewer.review(selection, origin)
+        result.warnings.extend(notes)
         if folder := session.folder:
             folder.save_result(STAGE, (folder.result(STAGE) or {}) | {kind: result.to_json()})
     return result
-
-
-def found_region(
-    subject: Subject, of: str | None, point: int | None, objective: dict[str, Any]
-) -> tuple[str, Outcome, dict[str, Any]]:
-    """Where a region of the run comes from, that region, and the options that it is judged by."""
-    if subject.out is None:
-        raise InputError(
-            'selection: give the cuts to review, as in --selection "MR > 800 && nb >= 1", or '
-            "name a run folder to review its best region."
-        )
-    if of not in (None, "best", "refine"):
-        raise InputError(f"of: {of!r} is unknown. Choose from: best, refine.")
-    if point is not None:
-        ranking = Ranking(open_result(subject.out), **objective)
-        ranking.result.region(point)  # refuses a point that is not there
-        return f"point {point}", ranking.outcomes([(ranking.assessors()[0], point)])[0], objective
-    if of != "best" and (refined := Refinement.load(RunFolder(subject.out))):
-        wanted = subject.scan.objective.changed(
-            **{key: objective[key] for key in ("signal", "sum_signals") if key in objective}
-        )
-        names = targets(subject.scan.changed(objective=wanted))
-        for outcome in (answer.best for answer in refined.answers):
-            if not objective.get("signal") or outcome.signal in names:
-                scale = {} if "lumi" in objective else {"lumi_scale": refined.lumi_scale}
-                return "refine", outcome, refined.objective | scale | objective
-    if of == "refine":
-        raise InputError(f"{subject.out}: holds no refined region for this signal. Run `refine`.")
-    return "best", best(subject.out, top=1, **objective)[0], objective
 
 
 class _Reviewer:

@@ -46,6 +46,7 @@ def written(
 
 def scan_text(scan: Scan, samples: Sequence[str]) -> str:
     """The scan file for `0.root`, `1.root`, ..., which hold these samples."""
+    signal = [name for name in scan.objective.signal if {*scan.members(name)} <= {*samples}]
     kept = {"role", "process", "uncertainty"}
     keys = {"weight": "weight", "selection": "selected", "split": "held_out"}
     tables = {
@@ -54,7 +55,7 @@ def scan_text(scan: Scan, samples: Sequence[str]) -> str:
             | {"files": f"{index}.root"}
             for index, name in enumerate(samples)
         },
-        "objective": scan.objective.model_dump(
+        "objective": scan.objective.changed(signal=signal).model_dump(
             mode="json", exclude_defaults=True, exclude={"parameters"}
         ),
     }

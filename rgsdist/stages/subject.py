@@ -62,6 +62,8 @@ def one_target(
         names = [signal] if scan.members(signal) else signal.split(" + ")
         objective = {**objective, "signal": names, "sum_signals": True}
     scan = scan.changed(objective=scan.objective.changed(**objective))
+    if counting and (scan.objective.in_cells or objective.get("parameters")):
+        raise InputError("metric: this study counts events, so [precision] does not apply to it.")
     every = targets(scan)
     name = signal if signal in every else next(iter(every))
     if len(every) > 1 and name != signal:

@@ -213,5 +213,6 @@ def test_the_answer_is_refines_unless_the_ranking_is_changed(tmp_path):
     assert Review.load(result.folder)["found"].z == pytest.approx(refined.z)
     again = rgsdist.report(result, where="MR < 900", threads=1)
     assert pastes(again)[0] == result.best(where="MR < 900")[0].selection
+    assert "as it was saved" in again.path.read_text("utf-8")
     with pytest.raises(rgsdist.InputError, match="taken as it was saved"):
         rgsdist.report(result, of="refine", uncertainty=0.1)

@@ -165,8 +165,9 @@ def test_stated_uncertainties_are_shared_and_luminosity_scales(events, tmp_path)
     s, *b = (3 * recount(columns, "x", result.edges) for columns in events.values())
     v = 9 * sum(recount(events[name], "x", result.edges, power=2) for name in ("top", "w"))
     shared = {"uncertainty": 0.05, "process_uncertainties": [0, 0.3]}
-    assert result.z == pytest.approx(combined_z(s, b, v, constraint="poisson"))
-    assert result.z_shared == pytest.approx(combined_z(s, b, v, constraint="poisson", **shared))
+    assert result.z_stat == pytest.approx(combined_z(s, b, v, constraint="poisson"))
+    assert result.z == pytest.approx(combined_z(s, b, v, constraint="poisson", **shared))
+    assert result.z_shared == result.z > result.one_bin_z
 
 
 def test_a_bin_without_held_out_background_adds_nothing(events, tmp_path):
@@ -258,7 +259,7 @@ def test_the_command_prints_the_edges_of_its_json(scan):
         ({"selection": "0"}, "s = 0 and b = 0"),
         ({"min_effective": 1e9}, "lower those limits"),
         ({"slice_by": "y", "method": "equal"}, "for one variable"),
-        ({"of": "best"}, "needs its run folder"),
+        ({"of": "best"}, "needs the run folder"),
         ({"colour": 1}, "unknown key 'colour'"),
     ],
 )

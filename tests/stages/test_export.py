@@ -242,7 +242,7 @@ def test_pyhf_fits_a_binning_to_the_stated_z_and_its_datacard_is_sound(run, tmp_
     rgsdist.export(tmp_path, tmp_path / "bins.csv", format="csv")
 
     assert fitted_z(tmp_path / "w.json") == pytest.approx(written.model_z, rel=2e-3)
-    assert written.model_z == pytest.approx(binning.z_shared, rel=1e-3)
+    assert written.model_z == pytest.approx(binning.z, rel=1e-3)
     assert binning._repr_html_().count("<tr>") == 1 + len(binning.bins)
     filled = [one for one in binning.bins if one.z is not None]
     assert sum("Left out" in note for note in written.notes) == len(binning.bins) - len(filled)

@@ -119,7 +119,7 @@ def test_missing_values_ties_and_data(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "give the cuts to review"),
+        ([], "give the cuts"),
         (["--selection", "MRR > 1"], "Did you mean 'MR'"),
         (["--selection", "MR >"], "ends too early"),
         (["--selection", "MR > 1", "--vary", "up"], "a new name and a factor"),

@@ -81,7 +81,7 @@ def review(
 @click.option("--min-signal", default=10.0, show_default=True, help="The least yield to keep.")
 @click.option("--one-shot", default=12, show_default=True, help="Cuts in the baseline.")
 @click.option("--manual", metavar="CUTS", help="Your own cuts, as another baseline.")
-@options.objective_options
+@options.counting_options
 @options.execution_options
 @options.json_flag
 def iterate(
@@ -109,7 +109,7 @@ def iterate(
     help="boosted, tree, adaboost, adaboost500 or gradient500. [default: the first two]",
 )
 @click.option("--seed", default=1, show_default=True, help="Of the training.")
-@options.objective_options
+@options.counting_options
 @options.execution_options
 @options.json_flag
 def trees(source: str, execution: dict[str, Any], as_json: bool, **chosen: Any) -> None:
