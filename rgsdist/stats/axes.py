@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rgsdist.stats.round_numbers import round_grid
+from rgsdist.stats.sentinels import real_values
 
 _TAIL = 0.005
 
@@ -17,7 +18,7 @@ def round_edges(
 
     A variable that counts gets a bin around each whole number, and those numbers as thresholds.
     """
-    finite = [values[np.isfinite(values)] for values in samples]
+    finite = [values[real_values(values)] for values in samples]
     bulks = [np.quantile(v, [_TAIL, 1 - _TAIL], method="nearest") for v in finite if len(v)]
     ends = np.clip(np.concatenate([*bulks, np.array(marks, float)]), -1e300, 1e300)
     low, high = (float(ends.min()), float(ends.max())) if len(ends) else (0.0, 1.0)

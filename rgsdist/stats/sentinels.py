@@ -29,6 +29,12 @@ def likely_sentinels(values: np.ndarray) -> dict[float, float]:
     return {value: float(counts[place] / values.size) for place, value in found.items()}
 
 
+def real_values(values: np.ndarray) -> np.ndarray:
+    """Which values an axis should span: the finite ones, without a far sentinel such as -999."""
+    far = [value for value in likely_sentinels(values) if abs(value) >= 99]
+    return np.asarray(np.isfinite(values) & ~np.isin(values, np.array(far, values.dtype)))
+
+
 def _stands_out(value: float, share: float, count: int, others: np.ndarray) -> bool:
     nines = bool(_NINES.fullmatch(f"{value:.15g}"))
     if not len(others):

@@ -10,6 +10,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from rgsdist.stats.sentinels import real_values
+
 _TAIL = 0.001
 _QUANTILE_EVENTS = 20_000
 
@@ -140,7 +142,7 @@ def equal_edges(
     for values, weights in classes:
         some = slice(None, None, len(values) // _QUANTILE_EVENTS + 1)
         values, weights = values[some].astype(float), np.abs(weights[some])
-        if (known := np.isfinite(values) & (weights > 0)).any():
+        if (known := real_values(values) & (weights > 0)).any():
             whole &= bool((values[known] % 1 == 0).all())
             ends += np.quantile(
                 values[known], [_TAIL, 1 - _TAIL], weights=weights[known], method="inverted_cdf"

@@ -115,3 +115,13 @@ def test_the_error_of_a_binned_z_is_its_spread_over_samples():
     spread = np.std([result.z for result in results], ddof=1)
     assert np.mean([result.z_error for result in results]) == pytest.approx(spread, rel=0.3)
     assert all(result.z < 0.8 * result.z_stat for result in results)
+
+
+def test_an_undeclared_sentinel_does_not_stretch_an_axis(events, tmp_path):
+    marked = {k: own | {"x": np.where(own["y"] < 0, -999, own["x"])} for k, own in events.items()}
+    scan = write_scan(tmp_path, marked)
+    iteration = rgsdist.iterate(scan, variables="x", max_loss=0.9, threads=1)
+    assert iteration.edges["x"][0] > -6
+    assert 0 < iteration.steps[1].low < 2
+    assert rgsdist.review(scan, "x > 1", threads=1).variables[0].edges[0] > -6
+    assert rgsdist.collapse(scan, "x", "m", threads=1).edges[0] > -6
