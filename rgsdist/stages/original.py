@@ -74,6 +74,9 @@ class _Rows:
     def columns(self, expressions: Sequence[str]) -> list[np.ndarray]:
         return _joined(list(self.batches(expressions)))
 
+    def come_from(self, path: Path) -> bool:
+        return any(Path(location.path).resolve() == path for location in self._locations)
+
     def __len__(self) -> int:
         return sum(len(batch[0]) for batch in self.batches(["1"]))
 
@@ -202,7 +205,9 @@ class RGS:
 
     def save(self, filename: PathLike) -> None:
         """Write a ROOT file if the name holds `.root`, and otherwise a text table."""
-        results = self._results
+        results, target = self._results, Path(filename).resolve()
+        if any(rows.come_from(target) for rows in (self._seeds, *(s.rows for s in self._samples))):
+            raise InputError(f"{filename}: it holds the events, so it is kept. Name another file.")
         write_original(Path(filename), results.thresholds, results.tallies, results.partners)
 
     def total(self, dataindex: int) -> float:

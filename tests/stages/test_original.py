@@ -123,6 +123,9 @@ def test_mistakes_are_refused(events, tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             mistake()
+    rgs.run(["x"], [">"])
+    with pytest.raises(InputError, match="holds the events"):
+        rgs.save(path)
 
 
 def test_significance():
