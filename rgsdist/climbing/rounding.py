@@ -6,12 +6,12 @@ from itertools import islice
 import numpy as np
 
 from rgsdist.climbing.search import Climber
-from rgsdist.climbing.space import FEW_RUNGS
 from rgsdist.climbing.thresholds import snapped, steps_below
 from rgsdist.kernels.climbing import FORBIDDEN
 
 _LEAST_LOSS = 0.002  # that one variable's step may cost, of the figure of merit
 _LOSS_IN_ERRORS = 0.07  # or this share of its statistical error
+_REACH = 0.014  # the share of its rungs that a bound may move past
 _TRIES = 6
 
 
@@ -41,7 +41,7 @@ def _snaps(climber: Climber, state: np.ndarray, index: int) -> Iterator[tuple[fl
     ladder, (rows, sides) = board.thresholds[variable], np.nonzero(state[:, index] > 0)
     own = board.thresholds_of(state)[rows, index, sides]
     allowed = board.ladders.allowed[board.ladders.clauses[rows], index, sides]
-    reach = 0 if board.ladders.tied[:, index].any() else len(ladder) // FEW_RUNGS
+    reach = board.fine[rows, index, 0] * max(1, round(_REACH * len(ladder)))
     whole = (ladder == np.rint(ladder)).all()
     for step in steps_below(max(board.widths[variable] / 2, float(whole))):
         if ((nearest := snapped(own, step)) == own).all():
