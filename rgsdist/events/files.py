@@ -17,7 +17,7 @@ from rgsdist.model.inputs import InputFile, Location, is_url
 from rgsdist.model.sample import Friend
 
 _ENDS = 2**19
-_WHOLE_PARQUET = 2**26
+_WHOLE = 2**26  # hashing more could cost far more than reading a few branches
 _STEP = 2**22
 _REQUESTS = 16
 
@@ -114,7 +114,10 @@ def stamps(locations: Iterable[Location]) -> dict[Location, str]:
 
 
 def fingerprint(location: Location, storage: Storage | None = None) -> str:
-    """Size and a hash of the contents, of a file and of its friends."""
+    """Size and a hash of the contents, of a file and of its friends.
+
+    Where only the ends are hashed, `@` and the time of the last write stand for the middle.
+    """
     if location.in_memory:
         return stamp(location)
     if storage is None:
@@ -122,15 +125,21 @@ def fingerprint(location: Location, storage: Storage | None = None) -> str:
             return fingerprint(location, opened)
     digest, size, kind = xxhash.xxh3_128(), storage.size, format_of(storage)
     spans = [(start, start + _STEP) for start in range(0, size, _STEP)]
-    if kind == "ROOT" or (kind == "Parquet" and size > _WHOLE_PARQUET and storage.modified):
-        # ROOT keeps a file's unique id and its index at the ends. Parquet has no such id.
-        spans = [(0, _ENDS), (max(_ENDS, size - _ENDS), size)]
-        digest.update(storage.modified.encode() if kind == "Parquet" else b"")
+    ends, written = [(0, _ENDS), (max(_ENDS, size - _ENDS), size)], ""
+    if kind == "ROOT" and is_url(location.path):
+        spans = ends  # they hold its unique id, whereas its replicas differ in their times
+    elif kind in ("ROOT", "Parquet") and size > _WHOLE and storage.modified:
+        spans, written = ends, f"@{storage.modified}"
     for span in spans:
         digest.update(storage.read(*span))
     for friend in location.friends:
         digest.update(repr((friend.tree, fingerprint(friend))).encode())
-    return f"{size}:{digest.hexdigest()}"
+    return f"{size}:{digest.hexdigest()}{written}"
+
+
+def contents(file: InputFile) -> str:
+    """The same for a file, its links and its copies."""
+    return file.fingerprint.partition("@")[0]
 
 
 def has_changed(file: InputFile) -> bool:

@@ -12,6 +12,12 @@ class InputError(RgsdistError):
     """The scan, an option or an input file is wrong. Trying again will not help."""
 
 
+class ExpressionError(InputError):
+    """An expression does not fit the events. `source` is the text that holds the fault."""
+
+    source = ""
+
+
 class ReadError(RgsdistError):
     """A file could not be read. Trying again may help."""
 

@@ -55,13 +55,27 @@ class Scan(Settings):
         """The tree of an expression, with `[define]` names spelled out and sentinels as NaN."""
         return self.guards.expand(text)
 
+    def expressions(self, *samples: str) -> list[tuple[str, str | None]]:
+        """The key and text of the expressions that these samples' events may meet."""
+        named = [("search", text) for text in self.search.variables] if self.search else []
+        own = [
+            (f"samples.{name}.{key}", getattr(self.samples[name], key))
+            for name in samples
+            if name in self.samples
+            for key in ("selection", "weight")
+        ]
+        return [
+            *((f"define.{name}", text) for name, text in self.define.items()),
+            *named,
+            *((key, getattr(self, key)) for key in ("split", "selection", "weight")),
+            *own,
+        ]
+
     @cached_property
     def idle_sentinels(self) -> list[str]:
         """The keys of `[missing]` that match nothing in the scan's own expressions."""
-        texts = [self.weight, self.selection, self.split, *self.define.values()]
-        texts += [text for own in self.samples.values() for text in (own.weight, own.selection)]
-        texts += self.search.variables if self.search else ()
-        names = {*self.define, *(name for text in {*texts} if text for name in parse(text).names())}
+        texts = {text for _, text in self.expressions(*self.samples) if text}
+        names = {*self.define, *(name for text in texts for name in parse(text).names())}
         return [key for key in self.missing if not any(matches(key, name) for name in names)]
 
     @property
@@ -122,9 +136,9 @@ class Scan(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        with as_value_error():
-            for text in self.define.values():
-                self.expand(text)
+        for key, text in self.expressions(*self.samples):
+            with as_value_error(f"{key}: "):
+                self.expand(text or "1")
         known = [*self.simulated, *self.processes("signal", "background")]
         named = {f"variations.{key}.samples": v.samples for key, v in self.variations.items()}
         for key, listed in ({"objective.signal": self.objective.signal} | named).items():
@@ -133,6 +147,8 @@ class Scan(Settings):
                     hint = suggestion(name, known)
                     raise ValueError(f"{key}: no sample or process is named {name!r}. {hint}")
         for name, sample in self.samples.items():
+            if not name.strip() or not name.isprintable():
+                raise ValueError(f"samples: {name!r} cannot be shown. Give it a printable name.")
             if sample.xsec is not None and not (sample.lumi or self.lumi):
                 raise ValueError(f"samples.{name}.xsec needs `lumi`, in pb^-1. Add it at the top.")
         for process, names in self.processes("signal", "background", "data").items():

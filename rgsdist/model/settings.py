@@ -1,5 +1,6 @@
 """The base of everything that a user writes in TOML, and its error messages."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,14 +12,22 @@ import pydantic
 from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.parser import parse
 
+_UNION_TAG = re.compile(r"int|float|str|\[\w+\]")  # pydantic's own parts of a key
+_IN_TOML = {
+    "tuple_type": "it should be a list in square brackets",
+    "dict_type": "it should be a table",
+    "model_type": "it should be a table",
+    "string_type": "it should be text in quotes",
+}
+
 
 @contextmanager
-def as_value_error() -> Iterator[None]:
+def as_value_error(prefix: str = "") -> Iterator[None]:
     """Let pydantic attach the key to an `InputError`."""
     try:
         yield
     except InputError as error:
-        raise ValueError(str(error)) from None
+        raise ValueError(f"{prefix}{error}") from None
 
 
 def _expression(value: Any) -> Any:
@@ -101,9 +110,9 @@ def read_text(path: Path) -> str:
 
 
 def _explain(error: pydantic.ValidationError) -> str:
-    lines = []
+    lines = {}
     for problem in error.errors():
-        key = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
+        key = ".".join(str(part) for part in problem["loc"] if not _UNION_TAG.fullmatch(str(part)))
         if problem["type"] == "missing":
             reason = "this key is needed. Add it."
         elif problem["type"] == "value_error":
@@ -113,7 +122,10 @@ def _explain(error: pydantic.ValidationError) -> str:
             reason = (
                 f"{problem['input']!r} is unknown. {suggestion(str(problem['input']), choices)}"
             )
+        elif problem["type"] == "too_short":
+            reason = "it is empty. Add an item."
         else:
-            reason = f"{problem['msg'].replace('Input', 'it')}, not {problem['input']!r:.60}."
-        lines.append(f"{key}: {reason}" if key else reason)
-    return "\n".join(lines)
+            wanted = _IN_TOML.get(problem["type"], problem["msg"].replace("Input", "it"))
+            reason = f"{wanted}, not {problem['input']!r:.60}."
+        lines[key] = f"{key}: {reason}" if key else reason
+    return "\n".join(lines.values())

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from rgsdist.model.errors import InputError
+from rgsdist.model.errors import ExpressionError, InputError
 
 PLAIN_NAME = r"[A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w*)*\$?"
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
@@ -103,7 +103,9 @@ class Node:
     def refusal(self, reason: str) -> InputError:
         """An error with a caret under the place where this node was written."""
         place = (self.source, self.column) if self.source else (unparse(self), 0)
-        return InputError(f"cannot evaluate the expression{pointing_at(*place)}{reason}")
+        error = ExpressionError(f"cannot evaluate the expression{pointing_at(*place)}{reason}")
+        error.source = place[0]
+        return error
 
 
 def number(value: float) -> Node:

@@ -1,7 +1,9 @@
 """Find and survey a scan's files, and refuse to mix a run with a changed scan or input."""
 
+import itertools
 import logging
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +12,7 @@ import numpy as np
 
 from rgsdist.events import files
 from rgsdist.events.memory import MemoryTable
-from rgsdist.model.errors import InputError
+from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.inputs import MEMORY, Catalog, InputFile, Location, is_url
 from rgsdist.model.sample import Sample, SumOfWeights
 from rgsdist.model.scan import Scan
@@ -18,6 +20,9 @@ from rgsdist.tasks.plan import Arrays, Plan
 from rgsdist.tasks.recipe import blaming
 from rgsdist.tasks.seeds import seed_sources
 from rgsdist.tasks.survey import survey_plan, surveyed_files
+
+_warn = logging.getLogger("rgsdist").warning
+_WRITTEN = "it was written or touched, and is too large to compare in full"
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,10 @@ def locate_files(scan: Scan) -> dict[str, list[Location]]:
             found[name] = files.befriend(found[name], sample.friends)
     for name in seed_sources(scan, scan.search) if scan.search else ():
         if name not in found:
-            with blaming("search.points_from: it is not a sample, and"):
+            if not files.matches(name):
+                hint = suggestion(Location(name).base_name, scan.simulated)
+                raise InputError(f"search.points_from: {name} is no sample and no file. {hint}")
+            with blaming("search.points_from"):
                 found[name] = files.locate([name], scan.tree)
     return found
 
@@ -121,6 +129,8 @@ def survey(
     for name in catalog:
         with blaming(f"samples.{name}"):
             _check_sample(Record(scan, catalog), name)
+            _check_copies(catalog[name])
+    _check_sharing(scan, catalog)
     return catalog
 
 
@@ -142,9 +152,46 @@ def _check_sample(record: Record, name: str) -> None:
         ("without a tree of events", [file.location.path for file in group if file.note]),
     ):
         if lines:
-            logging.getLogger("rgsdist").warning(
+            _warn(
                 "sample %r: %d of %d files %s:%s", name, len(lines), len(group), what, _list(lines)
             )
+
+
+def _check_copies(group: list[InputFile]) -> None:
+    """Refuse a copy or hard link of a file. A numbered series of them is a test of load."""
+    originals: dict[str, Location] = {}
+    repeats = []
+    for file in group:
+        at = file.location
+        if file.entries and (first := originals.setdefault(files.contents(file), at)) != at:
+            repeats.append(f"{at.path} is a copy of {first.path}")
+            names = {first.base_name, at.base_name}
+            if len(names) == 1 or len({re.sub(r"\d+", "0", name) for name in names}) > 1:
+                raise InputError(f"{repeats[-1]}, so it would count twice. Remove one.")
+    if repeats:
+        _warn("the same events count more than once, so errors are too small:%s", _list(repeats))
+
+
+def _check_sharing(scan: Scan, catalog: Catalog) -> None:
+    """Refuse a background that takes in events of another sample, as a wide glob does."""
+    events = {
+        name: {
+            (files.contents(f), f.location.tree, own.selection, own.weight, own.lumi): f
+            for f in catalog[name]
+            if f.entries
+        }
+        for name, own in scan.samples.items()
+    }
+    for pair in itertools.combinations(events, 2):
+        ours, theirs = (events[name] for name in pair)
+        roles = {scan.samples[name].role for name in pair}
+        if "background" in roles and "data" not in roles and (both := ours.keys() & theirs.keys()):
+            path = min(theirs[key].location.path for key in both)
+            fault = f"samples {pair[0]!r} and {pair[1]!r} both count the events of {path}."
+            cure = "Narrow `files`, or tell them apart with `selection`."
+            if ours.keys() != theirs.keys():
+                raise InputError(f"{fault} {cure}")
+            _warn("%s Unless that is meant as a null test: %s", fault, cure)
 
 
 def _list(lines: list[str]) -> str:
@@ -189,7 +236,12 @@ def file_changes(old: Catalog, new: Catalog, *, excused: list[str]) -> list[str]
         before, after = ({_identity(f): f for f in c.get(sample, [])} for c in (old, new))
         gone = {before[key].location.path for key in before.keys() - after.keys()}
         come = {after[key].location.path for key in after.keys() - before.keys()}
-        changes += [f"{path}: its contents changed" for path in sorted((gone & come) - {*excused})]
+        alike = {*map(files.contents, before.values())}
+        touched = {file.location.path for file in after.values() if files.contents(file) in alike}
+        changes += [
+            f"{path}: {_WRITTEN if path in touched else 'its contents changed'}"
+            for path in sorted((gone & come) - {*excused})
+        ]
         changes += [f"{path}: no longer in sample {sample!r}" for path in sorted(gone - come)]
         changes += [f"{path}: new in sample {sample!r}" for path in sorted(come - gone)]
         if not gone and not come and len(old[sample]) != len(new[sample]):

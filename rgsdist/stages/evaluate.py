@@ -1,6 +1,5 @@
 """`rgsdist.evaluate`."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,15 +10,18 @@ from rgsdist.events.evaluate import Entries
 from rgsdist.events.source import open_source
 from rgsdist.kernels.ranks import widen
 from rgsdist.model.definitions import Definitions
+from rgsdist.model.errors import InputError
 from rgsdist.model.inputs import Location
 from rgsdist.model.missing import Guards, Sentinels
 from rgsdist.model.settings import Expression, Settings
+from rgsdist.stages.inspect import named_files
 from rgsdist.store.folder import PathLike
 from rgsdist.tasks.reading import batch_ranges
 from rgsdist.tasks.recipe import blaming
 
 
-class _Vocabulary(Settings):
+class _Question(Settings):
+    expression: Expression
     define: dict[str, Expression] = Field(default_factory=dict)
     missing: Sentinels = Field(default_factory=dict)
 
@@ -51,9 +53,14 @@ def evaluate(
         One value for each entry, NaN where there is none. A condition that always has a value is
         boolean, whole numbers that always have one are 64-bit integers, and the rest are doubles.
     """
-    keys = _Vocabulary(define=dict(define or {}), missing={} if missing is None else missing)
-    node = Guards(Definitions(keys.define), keys.missing).expand(expression)
-    location = Location(os.path.expanduser(file), tree)  # noqa: PTH111 (keeps URLs)
+    keys = _Question(
+        expression=expression, define=dict(define or {}), missing={} if missing is None else missing
+    )
+    node = Guards(Definitions(keys.define), keys.missing).expand(keys.expression)
+    path, *others = named_files(file)
+    if others:
+        raise InputError(f"{file}: it matches {len(others) + 1} files. Name one.")
+    location = Location(path, tree)
     with blaming(location.path), open_source(location, node.names()) as source:
         pieces = [Entries(source, 0, 0).column(node)]
         for start, stop in batch_ranges(source.boundaries(node.names()), 0, source.entries):

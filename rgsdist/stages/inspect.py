@@ -94,7 +94,7 @@ def inspect(file: PathLike, tree: str | None = None, *, match: Sequence[str] = (
 
 def named_files(file: PathLike) -> list[str]:
     """What a path, glob or URL on the command line stands for."""
-    path = os.fspath(file).removeprefix("file://")
+    path = os.path.expanduser(file).removeprefix("file://")  # noqa: PTH111 (keeps URLs)
     if not (found := files.matches(path)):
         raise InputError(f"{path}: there is no such file. Check the path.")
     return found

@@ -57,7 +57,9 @@ def read_batches(recipe: Recipe, segments: Sequence[Segment]) -> Iterator[Batch]
         location, index = segment.file.location, segment.file.index
         with blaming(location.path), open_source(location, branches, index) as source:
             for piece in _pieces(segment):
-                yield _evaluate(recipe, Entries(source, piece.start, piece.stop), piece)
+                with recipe.blaming_key():
+                    batch = _evaluate(recipe, Entries(source, piece.start, piece.stop), piece)
+                yield batch
             if not location.in_memory and files.has_changed(segment.file):
                 raise InputError("it changed after the run began. Put it back, or start a new run.")
 

@@ -1,10 +1,10 @@
 """What to evaluate for the events of one sample."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from rgsdist.model.errors import InputError
+from rgsdist.model.errors import ExpressionError, InputError
 from rgsdist.model.scan import Scan
 from rgsdist.model.syntax import Node
 
@@ -19,6 +19,7 @@ class Recipe:
     split: Node | None
     holdout: float
     columns: tuple[Node, ...]
+    keys: Mapping[str, str] = field(repr=False, compare=False)  # the scan's key for each text
 
     @classmethod
     def of(
@@ -31,6 +32,7 @@ class Recipe:
         weight = scan.weight
         if own and (own.weight or own.role == "data"):
             weight = own.weight or "1"
+        keys = {text: key for key, text in scan.expressions(sample) if text is not None}
         return cls(
             sample=sample,
             selection=Node("&&", selections) if len(selections) > 1 else selections[0],
@@ -38,16 +40,24 @@ class Recipe:
             split=None if scan.split is None else scan.expand(scan.split),
             holdout=scan.holdout,
             columns=tuple(map(scan.expand, columns)),
+            keys=keys,
         )
 
-    def expressions(self) -> list[tuple[str, Node]]:
-        """Every expression, with the key that errors should name."""
-        named = [("selection", self.selection), ("weight", self.weight), ("split", self.split)]
-        named += [("variable", column) for column in self.columns]
-        return [(key, node) for key, node in named if node is not None]
+    def expressions(self) -> list[Node]:
+        nodes = (self.selection, self.weight, self.split, *self.columns)
+        return [node for node in nodes if node is not None]
 
     def branches(self) -> list[str]:
-        return list(dict.fromkeys(name for _, node in self.expressions() for name in node.names()))
+        return list(dict.fromkeys(name for node in self.expressions() for name in node.names()))
+
+    @contextmanager
+    def blaming_key(self) -> Iterator[None]:
+        """Put the scan's key in front of an error in its expression."""
+        try:
+            yield
+        except ExpressionError as error:
+            key = self.keys.get(error.source)
+            raise InputError(f"{key}: {error}" if key else str(error)) from None
 
 
 @contextmanager

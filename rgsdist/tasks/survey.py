@@ -18,7 +18,7 @@ from rgsdist.model.inputs import InputFile, Location
 from rgsdist.model.missing import check_sentinels
 from rgsdist.model.sample import SumOfWeights
 from rgsdist.model.scan import Scan
-from rgsdist.model.syntax import Node, unparse
+from rgsdist.model.syntax import Node
 from rgsdist.tasks.plan import Arrays, Group, Plan, Task, digest, join
 from rgsdist.tasks.recipe import Recipe, blaming
 
@@ -98,15 +98,14 @@ def _survey(questions: Questions, location: Location) -> InputFile:
 def _described(
     questions: Questions, file: InputFile, source: Source, root: RootFile | None
 ) -> InputFile:
-    recipe, types = questions.recipe, {}
+    recipe = questions.recipe
     file = replace(file, sumw=_sumw(questions, source, root), index=getattr(source, "index", ()))
     if not source.entries:  # a job that selects nothing may not even make the branches
         return file
     # Evaluating no entries finds every unknown name, and tells each type.
     nothing = Entries(source, 0, 0)
-    for key, node in recipe.expressions():
-        with blaming(f"{key} {unparse(node)[:80]!r}"):
-            types[node] = nothing.column(node).dtype.name
+    with recipe.blaming_key():
+        types = {node: nothing.column(node).dtype.name for node in recipe.expressions()}
     check_sentinels(questions.idle_sentinels, source.names())
     branches = recipe.branches()
     # A file is in or out as a whole, so any damage must show before the counting starts.
@@ -125,7 +124,7 @@ def _sumw(questions: Questions, source: Source | None, root: RootFile | None) ->
     sumw = questions.sumw
     if sumw is None:
         return 0.0
-    with blaming("sumw"):
+    with blaming(f"samples.{questions.recipe.sample}.sumw"):
         if sumw.histogram is not None or sumw.tree is not None:
             if root is None:
                 raise InputError("only ROOT files have trees and histograms. Give a number.")

@@ -138,7 +138,7 @@ def test_sumw_as_a_number_a_bin_or_the_events_own_weights(tmp_path):
     ):
         assert count(tmp_path, sample | {"sumw": sumw}, lumi=total) == [32, 20]
     for sumw, message in (
-        ({"histogram": "flwo", "bin": 1}, r"a\.root: sumw: .*Did you mean 'flow'"),
+        ({"histogram": "flwo", "bin": 1}, r"a\.root: .*\.sumw: .*Did you mean 'flow'"),
         ({"histogram": "flow", "bin": 7}, "has no bin 7"),
         ({"histogram": "flow", "bin": 0}, "add up to 0"),
         (RUNS, r"a\.root: sumw: tree: none is named 'Runs'"),
@@ -187,7 +187,7 @@ def test_skipped_files_leave_sumw_too_and_are_recorded(tmp_path, caplog):
         True
     ) == 3
     assert rgsdist.scan(scan, tmp_path / "out").record.skipped == result.record.skipped
-    (tmp_path / "lost.root").write_bytes((tmp_path / "a.root").read_bytes())
+    write_root(tmp_path / "lost.root", t=TEN, Runs={"genEventSumw": [1.0]})
     with pytest.raises(InputError, match=r"lost\.root: its contents changed"):
         rgsdist.scan(scan, tmp_path / "out")
 

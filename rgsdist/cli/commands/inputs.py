@@ -55,6 +55,8 @@ def inspect(file: str, tree: str | None, match: tuple[str, ...], as_json: bool) 
         shown = [(_visible(name), _visible(kind)) for name, kind in objects[:_SHOWN_OBJECTS]]
         more = [(f"and {len(objects) - len(shown)} more", "")] * (len(objects) > len(shown))
         tables.print_table(["name", "class"], shown + more, left=[0, 1])
+    if match and not any(table.columns for table in contents.trees):
+        click.echo('\nNo branch matches. A pattern covers the whole name, as in --match "Jet_*".')
     if any(column.sentinels for table in contents.trees for column in table.columns):
         click.echo("\nA sentinel passes cuts like any number, unless it is listed under [missing].")
     if any(table.entries for table in contents.trees):
