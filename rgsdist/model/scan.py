@@ -13,7 +13,7 @@ from rgsdist.model.parser import parse
 from rgsdist.model.precision import Precision, check_precision
 from rgsdist.model.sample import FILE_KEYS, Sample
 from rgsdist.model.search import Search
-from rgsdist.model.settings import Expression, Settings, as_value_error
+from rgsdist.model.settings import MOVE_UP, TOP_KEYS, Expression, Settings, as_value_error
 from rgsdist.model.syntax import Node
 from rgsdist.model.variation import Variation
 
@@ -71,11 +71,15 @@ class Scan(Settings):
             *own,
         ]
 
+    def _names(self, *, without: str = "") -> set[str]:
+        """The names in the scan's expressions, leaving out that of one key."""
+        texts = {text for key, text in self.expressions(*self.samples) if text and key != without}
+        return {name for text in texts for name in parse(text).names()}
+
     @cached_property
     def idle_sentinels(self) -> list[str]:
         """The keys of `[missing]` that match nothing in the scan's own expressions."""
-        texts = {text for _, text in self.expressions(*self.samples) if text}
-        names = {*self.define, *(name for text in texts for name in parse(text).names())}
+        names = {*self.define, *self._names()}
         return [key for key in self.missing if not any(matches(key, name) for name in names)]
 
     @property
@@ -139,6 +143,9 @@ class Scan(Settings):
         for key, text in self.expressions(*self.samples):
             with as_value_error(f"{key}: "):
                 self.expand(text or "1")
+        for key in self.define.keys() & TOP_KEYS:
+            if key not in self._names(without=f"define.{key}"):
+                raise ValueError(f"define.{key}: nothing uses this definition. {MOVE_UP}")
         known = [*self.simulated, *self.processes("signal", "background")]
         named = {f"variations.{key}.samples": v.samples for key, v in self.variations.items()}
         for key, listed in ({"objective.signal": self.objective.signal} | named).items():

@@ -13,6 +13,8 @@ from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.parser import parse
 
 _UNION_TAG = re.compile(r"int|float|str|\[\w+\]")  # pydantic's own parts of a key
+TOP_KEYS = ("tree", "weight", "selection", "lumi", "holdout", "split")
+MOVE_UP = "A key of the whole scan must stand above the first [table]."
 _IN_TOML = {
     "tuple_type": "it should be a list in square brackets",
     "dict_type": "it should be a table",
@@ -72,6 +74,7 @@ class Settings(pydantic.BaseModel):
             raise ValueError(
                 " ".join(
                     f"unknown key {key!r}. {suggestion(str(key), cls.model_fields)}"
+                    + f" {MOVE_UP}" * (key in TOP_KEYS)
                     for key in unknown
                 )
             )

@@ -91,6 +91,11 @@ def _grouped(paths: Sequence[str]) -> list[Draft]:
         folder, _, name = path.partition("?" if is_url(path) else "\0")[0].rpartition("/")
         stem = re.sub(part, "", _ENDING.sub("", name)).partition("*")[0]
         groups.setdefault((folder, stem), []).append(path)
+    for (folder, stem), own in list(groups.items()):
+        names = [_ENDING.sub("", Path(path).name) for path in own]
+        if len({*names}) == len(own) > 1 and all(re.search("[05]$", name) for name in names):
+            del groups[folder, stem]  # round numbers are masses, which must not be added up
+            groups |= {(folder, name): [path] for name, path in zip(names, own, strict=True)}
     stems = [stem for _, stem in groups]
     return [
         Draft(stem if stem and stems.count(stem) == 1 else f"{Path(folder).name}_{stem}", own)

@@ -141,7 +141,7 @@ def test_sumw_as_a_number_a_bin_or_the_events_own_weights(tmp_path):
         ({"histogram": "flwo", "bin": 1}, r"a\.root: .*\.sumw: .*Did you mean 'flow'"),
         ({"histogram": "flow", "bin": 7}, "has no bin 7"),
         ({"histogram": "flow", "bin": 0}, "add up to 0"),
-        (RUNS, r"a\.root: sumw: tree: none is named 'Runs'"),
+        (RUNS, r"a\.root: .*sumw: tree: none is named 'Runs'"),
     ):
         with pytest.raises(InputError, match=message):
             count(tmp_path, sample | {"sumw": sumw}, lumi=1.0)

@@ -115,3 +115,19 @@ def test_evaluate_and_inspect_find_files_alike(tmp_path):
         rgsdist.evaluate(tmp_path / "b.root", "x")
     shown = CliRunner().invoke(commands, ["inspect", str(path), "--match", "y"])
     assert "No branch matches" in shown.output
+
+
+def test_a_top_level_key_typed_below_a_table_is_refused():
+    scan = scan_of({"events": TEN})
+    for keys in ({"define": {"weight": "2 * weight"}}, {"objective": {"holdout": 0}}):
+        with pytest.raises(InputError, match="must stand above the first"):
+            scan.changed(**keys)
+    assert scan.changed(define={"weight": "2 * x"}, weight="weight").expand("weight").kind == "*"
+
+
+def test_init_keeps_mass_points_apart(tmp_path):
+    random = np.random.default_rng(1)
+    names = ("sig_10", "sig_25", "bkg_1", "bkg_2")
+    paths = [write_root(tmp_path / f"{n}.root", t={"x": random.random(50)}) for n in names]
+    roles = rgsdist.init(*paths, out=tmp_path / "scan.toml").roles
+    assert roles == {"sig_10": "signal", "sig_25": "signal", "bkg": "background"}
