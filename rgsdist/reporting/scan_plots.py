@@ -175,7 +175,7 @@ def sections(data: Landscape, refined: Outcome | None) -> list[Section]:
         )
         draw = partial(efficiencies, data, refined=refined)
         items.append(Figure("efficiencies", caption, draw, hover=_hover(data)))
-    if qualified and data.ranking.scan.holds_out:
+    if qualified > 1 and data.ranking.scan.holds_out:
         caption = (
             f"{data.symbol} on the training and on the held-out events. The best point in training "
             "tends to lie below the diagonal, which is why the held-out value is the one quoted."
@@ -199,4 +199,4 @@ def sections(data: Landscape, refined: Outcome | None) -> list[Section]:
         name = f"mean-z-{x.variable}-{y.variable}"
         thresholds.append(Figure(name, caption, partial(mean_z, data, x, y)))
     found = [Section("The scan", items), Section("Thresholds", thresholds)]
-    return found if data.profiles else found[:1]
+    return found if data.profiles and qualified > 1 else found[:1]

@@ -9,7 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 import rgsdist
+from rgsdist import plots
 from rgsdist.cli.main import commands
+from rgsdist.reporting import scan_plots
 from rgsdist.reporting.page import write_page
 from rgsdist.reporting.sections import Caution, Code, Section, Table
 from rgsdist.stages.demo import razor_events
@@ -216,3 +218,10 @@ def test_the_answer_is_refines_unless_the_ranking_is_changed(tmp_path):
     assert "as it was saved" in again.path.read_text("utf-8")
     with pytest.raises(rgsdist.InputError, match="taken as it was saved"):
         rgsdist.report(result, of="refine", uncertainty=0.1)
+
+
+def test_one_qualifying_point_gets_no_empty_panels(tmp_path):
+    result = scanned(tmp_path, 'grid = { "MR >" = [700.5, 1e6] }')
+    (section,) = scan_plots.sections(plots.landscape(result), None)
+    assert "1 qualify" in section.items[0]
+    assert [figure.name for figure in section.items[1:]] == ["efficiencies"]
