@@ -10,6 +10,8 @@ import sys
 import time
 from pathlib import Path
 
+from rgsdist.store.ledger import Ledger
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from tests.batch.pools import POOLS
 from tests.batch.scans import PacedRun, bits, inflict_faults, write_scan
@@ -27,7 +29,7 @@ with POOLS[options.system]() as pool:
     run = PacedRun(pool, scan, pace=0.6, jobs=2)
     run.start()
     tally = inflict_faults(run, options.faults, options.seed)
-    done = run.done()
+    done = Ledger(run.out / "work" / "count").tasks()
     run.finish()
     same, left = bits(run.out) == bits(folder / "local"), pool.jobs()
     keys = list(pool.state.rglob("*.pem"))

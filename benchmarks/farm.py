@@ -118,7 +118,7 @@ PARTS = {"driver": driver, "resume": resume, "scaling": scaling}
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(PARTS))
-    parser.add_argument("--events", type=float, default=6e8, help="for scaling")
+    parser.add_argument("--events", type=float, default=8e8, help="for scaling")
     options = parser.parse_args()
     for part in options.parts or PARTS:
         PARTS[part](int(options.events))

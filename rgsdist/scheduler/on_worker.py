@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import socket
 import sys
 import threading
 import time
@@ -13,6 +14,7 @@ from rgsdist.scheduler.workers import run_timed
 
 BEGAN = "RGSDIST_JOB_BEGAN"  # job scripts set it first, so that slow set-up counts as walltime
 _PACKAGES = ("awkward", "dask", "distributed", "numba", "numpy", "uproot")
+_greeted = threading.Event()
 
 
 class Opaque:
@@ -30,6 +32,7 @@ def versions() -> dict[str, str]:
 
 def greet() -> tuple[dict[str, str], float]:
     """This worker's versions, and the age of its job in seconds."""
+    _greeted.set()
     import_module("rgsdist.tasks.counting")  # or the first task would seem slow
     return versions(), time.time() - float(os.environ.get(BEGAN) or time.time())
 
@@ -45,6 +48,10 @@ def run_span(shared: Opaque, pickled: bytes) -> Opaque:
 
 def dask_teardown(worker: Any) -> None:
     """Free the batch slot at once. Dask would wait for tasks whose results nobody will fetch."""
+    if not _greeted.is_set():  # dask gives up in silence
+        sys.stderr.write(
+            f"{socket.gethostname()} could not reach the driver at {worker.scheduler.address}.\n"
+        )
     timer = threading.Timer(1.0, os._exit, [1])
     timer.daemon = True
     timer.start()

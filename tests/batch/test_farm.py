@@ -14,8 +14,13 @@ from pathlib import Path
 import pytest
 from distributed import Security, rpc
 
-from tests.batch.pools import PATIENCE, POOLS, REPOSITORY, wait_for
+from rgsdist.model.site import load_site
+from rgsdist.scheduler.clusters import site_workers
+from rgsdist.scheduler.driver import TasksFailed
+from rgsdist.store.ledger import Ledger
+from tests.batch.pools import PATIENCE, POOLS, REPOSITORY, free_port, wait_for
 from tests.batch.scans import PacedRun, bits, inflict_faults, write_scan, write_site
+from tests.scheduler import plans
 from tests.support import command, require, write_razor_scan
 
 pytestmark = pytest.mark.system
@@ -136,6 +141,14 @@ def test_a_broken_site_fails_the_run_with_the_reason(pool, keys, reason):
 
 
 @on_slurm
+def test_a_job_that_cannot_reach_the_driver_says_so(pool):
+    closed = f"tls://127.0.0.1:{free_port()}"
+    setup = [f"rgsdist_arguments[2]={closed}", "rgsdist_arguments+=(--death-timeout 10)"]
+    site = write_site(pool.new_folder() / "site.toml", "slurm", setup=setup)
+    assert f"could not reach the driver at {closed}" in pool.rgsdist("check-cluster", site).stderr
+
+
+@on_slurm
 def test_jobs_that_cannot_be_found_again_are_not_sent_without_end(pool):
     site = write_site(pool.new_folder() / "site.toml", "slurm", directives=["--begin=now+1hour"])
     ended = pool.run("SBATCH_JOB_NAME=other", *command("check-cluster", site))
@@ -177,6 +190,20 @@ def test_cancelled_jobs_never_count_against_a_task(pool):
         for job in pool.jobs():
             pool.cancel(job)
     run.finish()
+
+
+@on_slurm
+def test_a_fatal_task_does_not_take_its_neighbours_along(pool, monkeypatch):
+    for name, value in (pool.environment | {"PYTHONPATH": str(REPOSITORY)}).items():
+        monkeypatch.setenv(name, value)
+    folder = pool.new_folder()
+    site = load_site(write_site(folder / "site.toml", "slurm", jobs=1, cores=2))
+    # Task 0 is still running each time that task 1 kills their worker, until it runs alone.
+    plan = plans.scripted_plan(2, folder, {0: ["hang"] * 2, 1: ["die"] * 99})
+    with site_workers(site, None) as workers, pytest.raises(TasksFailed) as failure:
+        plans.run(plan, workers, Ledger(folder / "work"))
+    assert str(failure.value).startswith("count task 1 ")
+    assert Ledger(folder / "work").tasks() == 1
 
 
 @on_slurm

@@ -42,6 +42,7 @@ def scripted(script, number):
     if deed == "misread":
         raise ReadError(f"file{number}: cannot be read", f"file{number}")
     if deed == "die":
+        time.sleep(0.2)  # lets its neighbours start
         os._exit(3)
     while deed == "hang" and not Path(folder, "release").exists():
         time.sleep(0.05)
