@@ -21,7 +21,7 @@ _OPTIMISMS = (0.1, 0.35, 0.8, 1.4)
 _SKETCH_EVENTS = (2500, 7500)  # signal and background, for the many first climbs
 _BIG = 60_000  # events past which the sketch grows
 # How far smoothing scatters its starts, as a share of all rungs. Steps must not trade places.
-_SHAKE, _STEP_SHAKE = 0.2, 0.08
+_SHAKE, _STEP_SHAKE = 0.2, 0.05
 _REPLICA_OPTIMISM = 0.3
 _TIGHTER = np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 24])  # rungs
 _QUIET = 0.015  # below this relative error of s / b, smoothing gains nothing
