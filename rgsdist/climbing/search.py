@@ -163,16 +163,16 @@ class Climber:
         return self._pressed(terrain, mean, free)
 
     def _pressed(self, terrain: Terrain, state: np.ndarray, free: np.ndarray) -> np.ndarray:
-        """Tighten all bounds at once, if that gains all the way up to a limit on the yields.
+        """Tighten all bounds at once, if that gains all the way up to a guard.
 
-        A mean of regions at such a limit keeps clear of it.
+        A mean of regions at a guard keeps clear of it.
         """
         line = self.board.mended(state + np.multiply.outer(_TIGHTER, free))
-        if terrain.scores(line[-1:], min_effective=0)[0] > FORBIDDEN:
-            return state
         best = terrain.scores(line, **self._rules).argmax()
-        pressed = terrain.scores(line[best + 1 : best + 3], min_effective=0) < FORBIDDEN
-        return line[best] if pressed.any() else state
+        # For one box, pressing against `min_effective` finds as much luck as it gains.
+        guards = {} if self.board.extra_steps(state) else {"min_effective": 0}
+        beyond = terrain.scores(line[best + 1 : best + 4], None, **guards)
+        return line[best] if (beyond < FORBIDDEN).any() else state
 
     def _pruned(self, state: np.ndarray) -> np.ndarray:
         """Without the bounds and steps whose gain does not stand out of its own noise.
