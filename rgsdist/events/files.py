@@ -17,7 +17,7 @@ from rgsdist.model.inputs import InputFile, Location, is_url
 from rgsdist.model.sample import Friend
 
 _ENDS = 2**19
-_WHOLE = 2**26  # hashing more could cost far more than reading a few branches
+_WHOLE = 2**24  # hashing more could cost far more than reading a few branches
 _STEP = 2**22
 _REQUESTS = 16
 

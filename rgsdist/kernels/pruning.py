@@ -2,7 +2,8 @@
 
 Events are split recursively, and each node carries the steps that are still undecided for it. A
 cut-point that contains the node's bounding box takes the node's sums; one that misses it is
-dropped. Only what remains at the leaves is tested event by event.
+dropped. Only what remains at the leaves is tested event by event. Where steps outnumber events,
+it is the list that is split.
 
 Everything is in rank codes. A *side* is a column, as it is or with its bits flipped for upper
 bounds. A *step* passes if every side is at least its threshold; a *clause* is an OR of steps,
@@ -29,6 +30,7 @@ from rgsdist.kernels.rows import gather, sum_weights
 
 _LEAF_EVENTS = 4 * BLOCK
 _LEAF_STEPS = 24  # with so few left, testing them costs less than another split
+LONG_LIST = 8192  # steps; a longer list is halved if it outnumbers the events
 _SAMPLE = 32
 
 
@@ -152,6 +154,12 @@ def _order_by_split(values: np.ndarray, flip: int, threshold: int, order: np.nda
 
 
 @helper
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for index in range(len(source)):  # slice assignment takes seconds to compile
+        target[index] = source[index]
+
+
+@helper
 def _fill_block(
     codes: np.ndarray, start: int, stop: int, sides: np.ndarray, block: np.ndarray
 ) -> None:
@@ -191,16 +199,15 @@ def count(
     whole = np.empty(len(sums) + 1, np.int64)
     # The lists of the nodes that wait, one after another.
     lists = np.empty(4 * len(steps), np.int64)
-    for index in range(len(steps)):
-        lists[index] = steps[index]
+    _copy(steps, lists)
 
-    pending = [(start, stop, 0, 0, len(steps))]
+    # (events from, to, the half that holds them, list from, to, whether they are needed again)
+    pending = [(start, stop, 0, 0, len(steps), False)]
     while pending:
-        start, stop, half, first, last = pending.pop()
+        start, stop, half, first, last, reused = pending.pop()
         if 2 * last - first > len(lists):
             longer = np.empty(2 * len(lists), np.int64)
-            for index in range(last):
-                longer[index] = lists[index]
+            _copy(lists[:last], longer)
             lists = longer
         here, heavy = codes[half], weights[half]
         _bounding_box(here, start, stop, sides, box)
@@ -208,30 +215,36 @@ def count(
         own = last if pending and pending[-1][3] == first else first
         _compare_with_box(lists[first:last], thresholds, box, verdicts)
         n_kept, n_whole = _decide(lists[first:last], verdicts, lists[own:], whole)
-        kept = lists[own : own + n_kept + 1]
         if n_whole:
             _add_node(heavy[start:stop], whole[:n_whole], sums)
-        if n_kept == 0:
-            continue
+        kept, end = lists[own : own + n_kept + 1], own + n_kept + 1
 
-        if stop - start <= _LEAF_EVENTS or n_kept <= _LEAF_STEPS:
+        if n_kept > max(LONG_LIST, stop - start):
+            # Similar points lie together, so each half gets splits that suit it, and fits a cache.
+            middle = own + n_kept // 2
+            while (lists[middle] ^ lists[middle - 1]) >> POINT_SHIFT == 0:
+                middle += 1
+            pending.append((start, stop, half, own, middle + 1, reused))
+            pending.append((start, stop, half, middle, end, True))
+        elif stop - start > _LEAF_EVENTS and n_kept > _LEAF_STEPS:
+            side, value = _choose_split(here, start, stop, sides, kept, thresholds, box[0], sample)
+            values, moves = here[sides[side, 0], start:stop], order[: stop - start]
+            middle = start + _order_by_split(values, sides[side, 1], value, moves)
+            for column in range(len(here)):
+                gather(here[column, start:stop], moves, codes[1 - half, column, start:stop])
+            gather(heavy[start:stop], moves, weights[1 - half, start:stop])
+            lower = (start, middle, 1 - half, own, end, reused)
+            upper = (middle, stop, 1 - half, own, end, reused)
+            # The smaller child goes first, so that only log2(events) lists ever wait.
+            pending.append(upper if middle - start < stop - middle else lower)
+            pending.append(lower if middle - start < stop - middle else upper)
+        else:
             find_unmet(kept, thresholds, box[0], scratch.unmet)
-            for begin in range(start, stop, BLOCK):
-                end = min(begin + BLOCK, stop)
-                _fill_block(here, begin, end, sides, scratch.block)
-                count_block(scratch, heavy[begin:end], kept, thresholds, sums)
-            continue
-
-        side, value = _choose_split(here, start, stop, sides, kept, thresholds, box[0], sample)
-        moves = order[: stop - start]
-        middle = start + _order_by_split(
-            here[sides[side, 0], start:stop], sides[side, 1], value, moves
-        )
-        for column in range(len(here)):
-            gather(here[column, start:stop], moves, codes[1 - half, column, start:stop])
-        gather(heavy[start:stop], moves, weights[1 - half, start:stop])
-        lower = (start, middle, 1 - half, own, own + len(kept))
-        upper = (middle, stop, 1 - half, own, own + len(kept))
-        # The smaller child goes first, so that only log2(events) lists ever wait.
-        pending.append(upper if middle - start < stop - middle else lower)
-        pending.append(lower if middle - start < stop - middle else upper)
+            for begin in range(start, stop if n_kept else start, BLOCK):
+                until = min(begin + BLOCK, stop)
+                _fill_block(here, begin, until, sides, scratch.block)
+                count_block(scratch, heavy[begin:until], kept, thresholds, sums)
+            if reused:  # both halves must then hold these events
+                for column in range(len(here)):
+                    _copy(here[column, start:stop], codes[1 - half, column, start:stop])
+                _copy(heavy[start:stop], weights[1 - half, start:stop])

@@ -14,7 +14,6 @@ from rgsdist.model.scan import Scan
 from rgsdist.model.selection import selection_text
 from rgsdist.stages.catalog import Record
 from rgsdist.stages.notebook import table_html
-from rgsdist.store.atomic import read_json
 from rgsdist.store.counts import Counts
 from rgsdist.store.folder import PathLike, RunFolder
 
@@ -30,8 +29,8 @@ class Result:
         self.folder.require_run()
         if not self.folder.counts.exists():
             raise InputError(
-                f"{out}: the scan is not finished. See `rgsdist status`, and finish it by running "
-                "the same `rgsdist run` command again."
+                f"{out}: holds no finished scan. `rgsdist run SCAN -o {out}` starts or finishes "
+                "one, and `rgsdist status` says how far it is."
             )
 
     def __fspath__(self) -> str:
@@ -60,7 +59,7 @@ class Result:
     @cached_property
     def record(self) -> Record:
         """The scan with its latest objective, and its files."""
-        return Record.from_json(read_json(self.folder.record) or self.counts.attributes)
+        return Record.from_json(self.folder.read_record() or self.counts.attributes)
 
     @property
     def scan(self) -> Scan:

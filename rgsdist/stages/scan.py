@@ -1,12 +1,8 @@
 """`rgsdist run`."""
 
 import logging
-import os
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Unpack
 
-from rgsdist.model.errors import InputError
 from rgsdist.model.scan_file import ScanLike, load_scan
 from rgsdist.scheduler.execution import Execution
 from rgsdist.stages.capacity import plan_within_capacity
@@ -16,7 +12,7 @@ from rgsdist.stages.result import Result
 from rgsdist.stages.salvage import count_what_is_missing
 from rgsdist.stages.session import open_session
 from rgsdist.stages.verify import damage
-from rgsdist.store.atomic import flush_folder, read_json
+from rgsdist.store.atomic import flush_folder
 from rgsdist.store.counts import write_counts
 from rgsdist.store.folder import PathLike, RunFolder
 
@@ -35,10 +31,6 @@ def scan(
     """
     loaded, folder = load_scan(scan), RunFolder(out)
     search_of(loaded)
-    if folder.path.is_file():
-        raise InputError(f"{out}: it is a file. Name a folder with -o.")
-    if own := next(_users_files(folder, restart), None):
-        raise InputError(f"{own}: a run would replace it. Move it, or name a new folder with -o.")
     with open_session(loaded, out, execution, restart=restart) as session:
         if folder.counts.exists() and damage(folder):
             logging.getLogger("rgsdist").warning(
@@ -59,17 +51,3 @@ def scan(
             folder.damaged, *(folder.work / name for name in ("survey", "seeds", "count"))
         )
     return Result(out)
-
-
-def _users_files(folder: RunFolder, restart: bool) -> Iterator[Path]:
-    """What a run would replace or remove by its name, though no run wrote it."""
-    results = folder.path / "results"
-    marks = {folder.record: "inputs", folder.state: "driver", folder.order: "scan"}
-    begun = any(map(os.path.exists, (folder.counts, folder.path / "driver.lock"))) or any(
-        isinstance(keys := read_json(path), dict) and mark in keys for path, mark in marks.items()
-    )
-    if not begun:
-        taken = (*marks, folder.work, results, folder.jobs, folder.stop)
-        yield from (path for path in taken if path.is_file() or any(path.glob("*")))
-    elif restart:
-        yield from (p for p in results.glob("[!.]*") if p.suffix != ".json" and p.stem != "trees")

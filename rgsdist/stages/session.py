@@ -176,14 +176,14 @@ def open_session(
 
 def _surveyed_for(scan: Scan, folder: RunFolder) -> Catalog:
     """What a run of the same scan found, though it ended before it had counted anything."""
-    keys = read_json(folder.record)
+    keys = folder.read_record()
     same = keys and keys["scan"] == scan.model_dump(mode="json")
     return Record.from_json(keys).catalog if same else {}
 
 
 def read_record(folder: RunFolder) -> Record | None:
     """The scan that last ran in a folder. The store has a copy, should `run.json` be lost."""
-    keys = read_json(folder.record)
+    keys = folder.read_record()
     if keys is None and folder.counts.exists():
         from rgsdist.store.counts import Counts
 

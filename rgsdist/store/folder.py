@@ -38,6 +38,7 @@ class RunFolder:
         self.order = self.service / "order.json"  # its scan and site
         self.submitted = self.service / "job.json"  # how to find its job, until it ends the run
         self.stop = self.path / "stop"  # asks the driver to stop, from any host
+        self._results, self._superseded = self.path / "results", self.path / "superseded"
         self._lock = self.path / "driver.lock"
 
     def require_run(self) -> None:
@@ -46,8 +47,26 @@ class RunFolder:
                 f"{self.path}: holds no run. Name the folder that `rgsdist run -o` was given."
             )
 
+    def require_usable(self) -> None:
+        """Refuse a folder in which a run would replace files that no run wrote."""
+        if self.path.is_file():
+            raise InputError(f"{self.path}: it is a file. Name a folder with -o.")
+        marks = {self.record: "inputs", self.state: "driver", self.order: "scan"}
+        begun = any(map(os.path.exists, (self.counts, self._lock))) or any(
+            isinstance(keys := read_json(path), dict) and mark in keys
+            for path, mark in marks.items()
+        )
+        if not begun:
+            taken = (*marks, self.work, self._results, self._superseded, self.jobs, self.stop)
+            _spare(path for path in taken if path.is_file() or any(path.glob("*")))
+
     def ledger(self, name: str) -> Ledger:
         return Ledger(self.work / name)
+
+    def read_record(self) -> dict[str, Any] | None:
+        """`run.json`, unless it is lost or damaged."""
+        keys = read_json(self.record)
+        return keys if isinstance(keys, dict) and {"scan", "inputs"} <= keys.keys() else None
 
     def has_work(self) -> bool:
         """Whether anything was counted that a changed scan must not be mixed with."""
@@ -71,13 +90,15 @@ class RunFolder:
 
     def clear(self) -> None:
         """Discard all counts and results, for a new scan."""
-        self.discard(self.path / "results", self.counts, self.work)
+        _spare(_strangers(self._results))
+        self.discard(self._results, self.counts, self.work)
         self.record.unlink(missing_ok=True)
 
     def supersede_results(self) -> None:
         """Set aside what later stages found under another objective, so that nothing quotes it."""
-        results, aside = self.path / "results", self.path / "superseded"
+        results, aside = self._results, self._superseded
         if results.exists():
+            _spare(_strangers(aside))
             self.discard(aside)
             results.rename(aside)
             logging.getLogger("rgsdist").warning(
@@ -87,15 +108,16 @@ class RunFolder:
             )
 
     def save_result(self, stage: str, result: Any) -> None:
-        write_json(self.path / "results" / f"{stage}.json", result)
+        write_json(self._results / f"{stage}.json", result)
 
     def result(self, stage: str) -> Any:
         """What a later stage saved; None if it has not run."""
-        return read_json(self.path / "results" / f"{stage}.json")
+        return read_json(self._results / f"{stage}.json")
 
     @contextmanager
     def driving(self) -> Iterator[None]:
         """Be the only writer. A dead driver's lease on this host is taken over at once."""
+        self.require_usable()
         with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
             lease = filelock.SoftFileLease(self._lock, lease_duration=LEASE_SECONDS)
@@ -129,6 +151,15 @@ class RunFolder:
         here = host == socket.gethostname() and namespace == _pid_namespace()
         alive = _is_running(owner.pid) if here else age < LEASE_SECONDS
         return f"process {owner.pid} on {host}" if alive else None
+
+
+def _strangers(results: Path) -> Iterator[Path]:
+    return (p for p in results.glob("[!.]*") if p.suffix != ".json" and p.stem != "trees")
+
+
+def _spare(paths: Iterator[Path]) -> None:
+    if own := next(paths, None):
+        raise InputError(f"{own}: a run would replace it. Move it, or name a new folder with -o.")
 
 
 def _pid_namespace() -> str:

@@ -8,9 +8,12 @@ import numpy as np
 from rgsdist.kernels import pruning
 from rgsdist.kernels.leaves import CLAUSE_SHIFT, END, POINT_SHIFT, ROW_MASK, SIDES, make_scratch
 from rgsdist.kernels.ranks import MISSING, Ranker
+from rgsdist.model import limits
+from rgsdist.model.errors import InputError
 from rgsdist.model.points import Clause, CutPoints
 
-_POINTS_IN_CACHE = 100_000
+_WORTH_ORDERING = 1000  # points
+_CURVE_BITS = 36  # with a point's number, they fill one integer
 
 
 def edges(comparison: str, thresholds: np.ndarray) -> Iterator[tuple[bool, np.ndarray]]:
@@ -33,6 +36,8 @@ class Program:
 
     def __init__(self, points: CutPoints, variables: Sequence[str]) -> None:
         self.size = len(points)
+        if len(points.clauses) > 1 << POINT_SHIFT - CLAUSE_SHIFT:
+            raise InputError(f"a region ANDs more than {limits.STAIRCASES} ORs. Use fewer.")
         # (column, is an upper bound) -> [(clause, the edge of each of its steps)]
         by_side: dict[tuple[int, bool], list[tuple[int, np.ndarray]]] = defaultdict(list)
         for index, clause in enumerate(points.clauses):
@@ -64,8 +69,15 @@ class Program:
                 if upper:
                     side = rows[index][:, sides.index((column, True))]
                     np.maximum(side, np.where(codes == MISSING, 0, (codes - 1) ^ flipped), out=side)
-        self._places = _places(rows[0][points.clauses[0].offsets[:-1], : len(sides)])
-        self._thresholds, self._steps = _listed(list(points.clauses), rows, self._places)
+        clauses = list(points.clauses)
+        # The first clause holds the plain cuts, which say most about where a point lies.
+        self._places = _places(rows[0][:, rows[0].any(axis=0)], clauses[0].offsets)
+        if len(clauses) > 1 and clauses[0].is_box:
+            # A box folds into each step of a staircase, which spares the kernel a clause.
+            box = rows.pop(0)
+            del clauses[0]
+            np.maximum(rows[0], box.take(clauses[0].owners, axis=0), out=rows[0])
+        self._thresholds, self._steps = _listed(clauses, rows, self._places)
 
     def count(self, codes: np.ndarray, weights: np.ndarray, events: range) -> np.ndarray:
         """(sum of w, sum of w^2, entries) for each point. See `pruning.count` for the arguments."""
@@ -90,20 +102,21 @@ def _distinct(arrays: Sequence[np.ndarray]) -> np.ndarray:
     return values[~np.isnan(values)]
 
 
-def _places(rows: np.ndarray) -> np.ndarray:
-    """A place for each point such that similar ones, which nodes keep together, share the cache."""
-    places = np.arange(len(rows))
-    if len(rows) > _POINTS_IN_CACHE:
-        # Interleave the bits of each side's octile: a Z-order curve.
-        octiles = [
-            Ranker(np.quantile(side[::97], np.arange(1, 8) / 8)).codes(side) - 1
-            for side in rows.T[:12]
-        ]
-        curve = np.zeros(len(rows), np.int64)
-        for bit in 2, 1, 0:
-            for octile in octiles:
-                curve = curve << 1 | octile >> bit & 1
-        places[np.sort(curve << 27 | places) & (2**27 - 1)] = np.arange(len(rows))
+def _places(rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """A place for each point along a Z-order curve, so that similar ones lie together."""
+    places = np.arange(len(offsets) - 1)
+    if len(places) > _WORTH_ORDERING and rows.size:
+        rows = rows[:, :_CURVE_BITS]
+        bits = min(_CURVE_BITS // rows.shape[1], 6)
+        curve = np.zeros(len(places), np.int64)
+        for index, side in enumerate(rows.T):
+            # A staircase lies where its middle step does.
+            values = side[(offsets[1:] + offsets[:-1]) // 2]
+            some = np.sort(values[:: 1 + len(values) // 1000]).astype(float)
+            ranks = Ranker(some[np.arange(1, 2**bits) * len(some) >> bits]).codes(values) - 1
+            spread = sum((np.arange(2**bits) >> b & 1) << b * rows.shape[1] for b in range(bits))
+            curve |= np.take(spread << index, ranks)
+        places[np.sort(curve << 27 | places) & (2**27 - 1)] = np.arange(len(places))
     return places
 
 
@@ -111,10 +124,6 @@ def _listed(
     clauses: list[Clause], rows: list[np.ndarray], places: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """All rows of thresholds, and the kernel's list of them."""
-    if len(clauses) > 1 and clauses[0].is_box:
-        # A box folds into each step of a staircase, which spares the kernel a clause.
-        rows = [np.maximum(rows[1], rows[0].take(clauses[1].owners, axis=0)), *rows[2:]]
-        clauses = clauses[1:]
     labels = np.concatenate(
         [places[c.owners] << POINT_SHIFT | index << CLAUSE_SHIFT for index, c in enumerate(clauses)]
     )

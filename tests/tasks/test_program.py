@@ -87,7 +87,7 @@ def test_counts_match_a_naive_loop_for_every_type_and_shape(seed):
     assert_array_equal(sums, naive(regions, columns, weights))
 
 
-@pytest.mark.parametrize(("events", "points"), [(60_000, 3000), (1500, 120_000)])
+@pytest.mark.parametrize(("events", "points"), [(60_000, 3000), (20_000, 15_000), (3000, 120_000)])
 def test_deep_trees_and_searches_with_more_thresholds_than_16_bits_hold(events, points):
     random = np.random.default_rng(events)
     columns = {"x": random.lognormal(0, 4, events), "y": random.standard_cauchy(events)}
