@@ -9,7 +9,7 @@ import numpy as np
 import uproot
 
 import rgsdist
-from rgsdist.stages.filled import fill
+from rgsdist.stages.binning.filled import fill
 from rgsdist.stages.session import open_session
 from rgsdist.stats.optimum import Optimum
 from rgsdist.stats.spacing import Axis

@@ -10,8 +10,8 @@ import click
 from rgsdist.cli.tables import number, print_table, with_error
 
 if TYPE_CHECKING:
-    from rgsdist.stages.binned import Binning
-    from rgsdist.stages.collapsed import Collapse
+    from rgsdist.stages.binning.binned import Binning
+    from rgsdist.stages.binning.collapsed import Collapse
 
 
 def _cautions(warnings: Iterable[str]) -> None:

@@ -9,7 +9,7 @@ from rgsdist.cli.tables import number, print_outcome, print_table, with_error
 
 if TYPE_CHECKING:
     from rgsdist.stages.outcome import Outcome
-    from rgsdist.stages.refinement import Answer, Covered, Disjoint, Refinement
+    from rgsdist.stages.refining.refinement import Answer, Covered, Disjoint, Refinement
 
 
 def print_refinement(refinement: "Refinement") -> None:
@@ -38,7 +38,7 @@ def _share(value: float | None) -> str:
 
 
 def _print_answer(answer: "Answer", within: float) -> None:
-    from rgsdist.stages.refinement import loss
+    from rgsdist.stages.refining.refinement import loss
 
     best = answer.best
     click.secho(f"Refined cuts for {best.signal} (metric: {best.metric})\n", bold=True)

@@ -8,10 +8,10 @@ import click
 from rgsdist.cli.tables import number, print_table, with_error
 
 if TYPE_CHECKING:
-    from rgsdist.stages.iterate import Iteration, Step
-    from rgsdist.stages.review import Review
-    from rgsdist.stages.tallies import Quoted, Tally
-    from rgsdist.stages.trees import Ceiling
+    from rgsdist.stages.studies.iterate import Iteration, Step
+    from rgsdist.stages.studies.review import Review
+    from rgsdist.stages.studies.tallies import Quoted, Tally
+    from rgsdist.stages.studies.trees import Ceiling
 
 _LONGEST_CUT = 60
 
@@ -141,7 +141,7 @@ def _print_steps(title: str, steps: "Sequence[Step]", systematic: float) -> None
 
 
 def print_iteration(result: "Iteration") -> None:
-    from rgsdist.stages.iterate import TARGET_REACHED
+    from rgsdist.stages.studies.iterate import TARGET_REACHED
 
     _print_quoted("Iterated cuts", result)
     click.echo(f"  It stopped because {result.stopped}.")

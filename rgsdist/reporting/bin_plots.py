@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 from rgsdist.model.scan import Scan
 from rgsdist.reporting import style
 from rgsdist.reporting.sections import Caution, Code, Figure, Item, Section, Table
-from rgsdist.stages.binned import Binning, load_binning
+from rgsdist.stages.binning.binned import Binning, load_binning
 from rgsdist.stages.session import read_record
 from rgsdist.stats.edge_rules import default_k, sigmoid_edges
 from rgsdist.stats.significance import s_over_sqrt

@@ -29,18 +29,18 @@ from rgsdist.stages.answer import (
     saved_refinement,
     skipped_notes,
 )
-from rgsdist.stages.binned import load_binning
+from rgsdist.stages.binning.binned import load_binning
 from rgsdist.stages.catalog import Record
 from rgsdist.stages.distributions import distributions, kept_distributions
-from rgsdist.stages.iterate import Iteration
 from rgsdist.stages.landscape import Landscape
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stages.ranking import Ranking
-from rgsdist.stages.refinement import Refinement
+from rgsdist.stages.refining.refinement import Refinement
 from rgsdist.stages.result import Result
 from rgsdist.stages.result import open as open_result
-from rgsdist.stages.review import Review, review
 from rgsdist.stages.session import read_record
+from rgsdist.stages.studies.iterate import Iteration
+from rgsdist.stages.studies.review import Review, review
 from rgsdist.stages.subject import split_options
 from rgsdist.store.atomic import read_json, write_json
 from rgsdist.store.folder import PathLike, RunFolder

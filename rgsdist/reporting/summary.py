@@ -6,9 +6,9 @@ from rgsdist.model.digits import number, with_error
 from rgsdist.model.scan import Scan
 from rgsdist.reporting.sections import Caution, Code, Headline, Item, Table
 from rgsdist.stages.answer import process_yields
-from rgsdist.stages.binned import Binning
+from rgsdist.stages.binning.binned import Binning
 from rgsdist.stages.outcome import Outcome
-from rgsdist.stages.tallies import Quoted
+from rgsdist.stages.studies.tallies import Quoted
 from rgsdist.stats.judge import SYMBOLS
 
 _FAR = 3  # errors between the training and the held-out value that chance will rarely give

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from rgsdist.model.scan import TEST, TRAIN
 from rgsdist.reporting import style
 from rgsdist.reporting.sections import Caution, Figure, Item, Section, Table
-from rgsdist.stages.trees import STAGE, Ceiling, Trained
+from rgsdist.stages.studies.trees import STAGE, Ceiling, Trained
 from rgsdist.store.folder import RunFolder
 
 _CLASSES = {"signal": style.SIGNAL, "background": style.BACKGROUND}

@@ -9,11 +9,11 @@ import numpy as np
 from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.scan import Scan
 from rgsdist.stages.best import best
-from rgsdist.stages.binned import ProcessYields
+from rgsdist.stages.binning.binned import ProcessYields
 from rgsdist.stages.catalog import Record
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stages.ranking import Ranking, lumi_factors
-from rgsdist.stages.refinement import Refinement, training_figure
+from rgsdist.stages.refining.refinement import Refinement, training_figure
 from rgsdist.stages.result import open as open_result
 from rgsdist.stats.judge import rivals, targets
 from rgsdist.store.folder import RunFolder

@@ -10,7 +10,7 @@ from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.region import Region
 from rgsdist.model.scan import Scan
 from rgsdist.scheduler.execution import Execution
-from rgsdist.stages.fill_passes import Passes
+from rgsdist.stages.binning.fill_passes import Passes
 from rgsdist.stages.result import Result
 from rgsdist.stages.result import open as open_result
 from rgsdist.stages.session import open_session

@@ -14,7 +14,7 @@ from rgsdist.model.errors import InputError
 from rgsdist.model.inputs import Location
 from rgsdist.model.missing import Guards, Sentinels
 from rgsdist.model.settings import Expression, Settings
-from rgsdist.stages.inspect import named_files
+from rgsdist.stages.starting.inspect import named_files
 from rgsdist.store.folder import PathLike
 from rgsdist.tasks.reading import batch_ranges
 from rgsdist.tasks.recipe import blaming

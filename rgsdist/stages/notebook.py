@@ -8,9 +8,9 @@ from rgsdist.model.digits import number, with_error
 from rgsdist.stats.judge import SYMBOLS
 
 if TYPE_CHECKING:
-    from rgsdist.stages.binned import Binning
+    from rgsdist.stages.binning.binned import Binning
     from rgsdist.stages.outcome import Outcome
-    from rgsdist.stages.tallies import Quoted
+    from rgsdist.stages.studies.tallies import Quoted
 
 # Notebooks typeset what lies between dollar signs, except inside these classes.
 _AS_TEXT = '<div class="tex2jax_ignore mathjax_ignore">{}</div>'

@@ -94,7 +94,7 @@ class Session:
 
     def _on_progress(self, fold: Fold, progress: Progress) -> None:
         if self._workers and (board := self._workers.board):
-            from rgsdist.stages.provisional import leaders
+            from rgsdist.stages.farm.provisional import leaders
 
             board.update(progress, fold, lambda: leaders(self, fold))
         changed = progress.name != self._state.get("name") or progress.done == progress.total
@@ -178,7 +178,7 @@ def _surveyed_for(scan: Scan, folder: RunFolder) -> Catalog:
     """What a run of the same scan found, though it ended before it had counted anything."""
     keys = folder.read_record()
     same = keys and keys["scan"] == scan.model_dump(mode="json")
-    return Record.from_json(keys).catalog if same else {}
+    return Record.from_json(keys).catalog if keys and same else {}
 
 
 def read_record(folder: RunFolder) -> Record | None:

@@ -15,7 +15,7 @@ from rgsdist.reporting import scan_plots
 from rgsdist.reporting.page import write_page
 from rgsdist.reporting.sections import Caution, Code, Section, Table
 from rgsdist.stages.demo import razor_events
-from rgsdist.stages.review import Review
+from rgsdist.stages.studies.review import Review
 from tests.support import require, write_tree
 
 SIGNAL = "</script><script>window.broken = 1</script>"

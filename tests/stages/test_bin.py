@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 import rgsdist
 from rgsdist.cli.main import commands
-from rgsdist.stages import fill_passes
-from rgsdist.stages.binned import load_binning
+from rgsdist.stages.binning import fill_passes
+from rgsdist.stages.binning.binned import load_binning
 from rgsdist.stats.combined import combined_z
 from rgsdist.tasks import filling, survey
 from tests.stages.binning_events import SAMPLES, draw, write_scan

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import rgsdist
 from rgsdist.cli.main import commands
-from rgsdist.stages.collapsed import Collapse
+from rgsdist.stages.binning.collapsed import Collapse
 from rgsdist.store.folder import RunFolder
 from tests.stages.binning_events import SAMPLES, draw, write_scan
 

@@ -7,7 +7,7 @@ import uproot
 
 import rgsdist
 from rgsdist.model.errors import InputError
-from rgsdist.stages.starter import quoted
+from rgsdist.stages.starting.starter import quoted
 from tests.inputs import scan_of, totals
 
 REFUSED = {

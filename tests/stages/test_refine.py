@@ -10,7 +10,7 @@ from rgsdist.cli.main import commands
 from rgsdist.reporting.render import render
 from rgsdist.reporting.sections import Figure
 from rgsdist.reporting.stage_list import stage_sections
-from rgsdist.stages.refinement import Refinement
+from rgsdist.stages.refining.refinement import Refinement
 from rgsdist.stats import significance
 from rgsdist.stats.combined import combined_z
 from tests.support import passes, write_razor_scan

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import rgsdist
 from rgsdist.cli.main import commands
-from rgsdist.stages.review import Review
+from rgsdist.stages.studies.review import Review
 from rgsdist.stats.significance import asimov
 from tests.support import passes, read_tree, write_razor_scan, write_tree
 

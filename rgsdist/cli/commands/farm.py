@@ -126,7 +126,7 @@ def submit(scan: str, out: str, cluster: str, restart: bool, as_json: bool) -> N
 def serve(out: str) -> None:
     """Be the driver that `submit` has queued."""
     from rgsdist.cli.progress import ProgressDisplay
-    from rgsdist.stages import service
+    from rgsdist.stages.farm import service
 
     with ProgressDisplay() as display:
         service.serve(out, display.show)

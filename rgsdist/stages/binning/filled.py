@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rgsdist.model.scan import TEST, TRAIN, Scan
-from rgsdist.stages.fill_passes import Passes
+from rgsdist.stages.binning.fill_passes import Passes
 from rgsdist.stages.session import Session
 from rgsdist.stages.subject import one_target
 from rgsdist.stats.judge import Judge, Sums, rivals

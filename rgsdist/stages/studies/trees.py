@@ -14,14 +14,14 @@ from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.region import Region
 from rgsdist.model.scan import TEST, TRAIN, Scan
 from rgsdist.model.scan_file import ScanLike
-from rgsdist.stages import score_files
 from rgsdist.stages.best import NothingQualifies, best
 from rgsdist.stages.outcome import Assessor
-from rgsdist.stages.refinement import Refinement
+from rgsdist.stages.refining.refinement import Refinement
 from rgsdist.stages.session import Session, open_session
+from rgsdist.stages.studies import score_files
+from rgsdist.stages.studies.tallies import Quoted, Saved, numbers
 from rgsdist.stages.subject import Subject, cuts_of, one_target, split_options
 from rgsdist.stages.table import training_table
-from rgsdist.stages.tallies import Quoted, Saved, numbers
 from rgsdist.stats import boosting
 from rgsdist.stats.boosting import PRESETS, Classifier, Node
 from rgsdist.stats.judge import rival_samples

@@ -8,8 +8,8 @@ from typing import Any
 from rgsdist.model.errors import InputError
 from rgsdist.model.scan_file import ScanLike
 from rgsdist.stages.answer import named_region, rescaling
-from rgsdist.stages.filled import Filled, any_target, fill
-from rgsdist.stages.histograms import Histograms, as_filled
+from rgsdist.stages.binning.filled import Filled, any_target, fill
+from rgsdist.stages.binning.histograms import Histograms, as_filled
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stages.session import open_session
 from rgsdist.stages.subject import Subject, one_target, split_options

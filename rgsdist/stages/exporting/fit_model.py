@@ -9,7 +9,7 @@ import numpy as np
 from rgsdist.model.errors import InputError
 from rgsdist.model.scan import Scan
 from rgsdist.stages.answer import process_yields
-from rgsdist.stages.binned import Binning, ProcessYields
+from rgsdist.stages.binning.binned import Binning, ProcessYields
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stats.combined import Constraint, combined_z
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rgsdist.stages.fit_model import FitModel
+from rgsdist.stages.exporting.fit_model import FitModel
 from rgsdist.store.atomic import replacing
 
 _CHANNEL = "signal_region"

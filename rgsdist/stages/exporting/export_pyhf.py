@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rgsdist.stages.fit_model import FitModel
+from rgsdist.stages.exporting.fit_model import FitModel
 from rgsdist.stats.combined import FORMULAS, kappa
 
 _PULL = 20.0  # the range of a rate's nuisance parameter

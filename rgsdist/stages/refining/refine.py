@@ -21,8 +21,8 @@ from rgsdist.stages.counts import search_of
 from rgsdist.stages.outcome import Assessor
 from rgsdist.stages.precision import cell_coder
 from rgsdist.stages.ranking import Ranking, read_constraint, searched_variable
-from rgsdist.stages.refine_quotes import Recount, training_z
-from rgsdist.stages.refinement import Refinement, training_figure
+from rgsdist.stages.refining.refine_quotes import Recount, training_z
+from rgsdist.stages.refining.refinement import Refinement, training_figure
 from rgsdist.stages.result import open as open_result
 from rgsdist.stages.session import open_session
 from rgsdist.stages.subject import split_options

@@ -10,14 +10,14 @@ import numpy as np
 from rgsdist.model import limits
 from rgsdist.model.errors import InputError
 from rgsdist.model.scan_file import ScanLike
-from rgsdist.stages.collapse_methods import Request, check_hidden, collapse_histograms
-from rgsdist.stages.collapsed import Collapse
-from rgsdist.stages.histogram_input import (
+from rgsdist.stages.binning.collapse_methods import Request, check_hidden, collapse_histograms
+from rgsdist.stages.binning.collapsed import Collapse
+from rgsdist.stages.binning.histogram_input import (
     histograms_of_events,
     histograms_of_user,
     needs_events,
 )
-from rgsdist.stages.histograms import Histograms
+from rgsdist.stages.binning.histograms import Histograms
 from rgsdist.stats.spacing import Axis
 from rgsdist.store.folder import PathLike
 from rgsdist.tasks.recipe import blaming

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rgsdist.model.scan import PARTS
-from rgsdist.stages.filled import Filled
+from rgsdist.stages.binning.filled import Filled
 
 _CURVE_POINTS = 200
 

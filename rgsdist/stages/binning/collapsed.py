@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rgsdist.stages.tallies import Saved
+from rgsdist.stages.studies.tallies import Saved
 from rgsdist.store.folder import RunFolder
 
 STAGE = "collapse"

@@ -12,9 +12,9 @@ from rgsdist.scheduler.batch.cleanup import recorded_queue
 from rgsdist.scheduler.batch.system import BatchQueue
 from rgsdist.scheduler.on_worker import BEGAN
 from rgsdist.scheduler.progress import Listener, Progress
+from rgsdist.stages.farm.submit import submit_driver
 from rgsdist.stages.scan import scan
 from rgsdist.stages.session import Stopped
-from rgsdist.stages.submit import submit_driver
 from rgsdist.store.atomic import read_json, write_json
 from rgsdist.store.folder import PathLike, RunFolder
 

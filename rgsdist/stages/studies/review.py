@@ -16,8 +16,8 @@ from rgsdist.stages.answer import named_region, rescaling
 from rgsdist.stages.outcome import Assessor, Outcome
 from rgsdist.stages.precision import cell_coder
 from rgsdist.stages.session import Session, open_session
+from rgsdist.stages.studies.tallies import Quoted, Saved, Tally, numbers, processes, tallies
 from rgsdist.stages.subject import Subject, one_target, split_options, types_of
-from rgsdist.stages.tallies import Quoted, Saved, Tally, numbers, processes, tallies
 from rgsdist.stats.axes import round_edges
 from rgsdist.stats.judge import rival_samples
 from rgsdist.store.folder import PathLike, RunFolder

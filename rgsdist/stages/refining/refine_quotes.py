@@ -11,10 +11,10 @@ from rgsdist.model.errors import InputError
 from rgsdist.model.region import Region
 from rgsdist.model.scan import TRAIN, Scan
 from rgsdist.stages.counts import count_regions
-from rgsdist.stages.fit_model import of_regions
+from rgsdist.stages.exporting.fit_model import of_regions
 from rgsdist.stages.outcome import Assessor, Outcome
 from rgsdist.stages.ranking import Ranking
-from rgsdist.stages.refinement import Answer, Covered, Disjoint, loss, training_figure
+from rgsdist.stages.refining.refinement import Answer, Covered, Disjoint, loss, training_figure
 from rgsdist.stages.session import Session
 from rgsdist.stats.table import TrainingTable
 

@@ -10,7 +10,7 @@ import pyarrow.compute
 import pyarrow.csv
 
 from rgsdist.model.points import CutPoints
-from rgsdist.stages.binned import Binning
+from rgsdist.stages.binning.binned import Binning
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stages.ranking import Ranking, Scores
 from rgsdist.store.atomic import replacing

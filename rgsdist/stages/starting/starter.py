@@ -17,7 +17,7 @@ from rgsdist.events.source import format_of, open_source
 from rgsdist.model.errors import InputError
 from rgsdist.model.inputs import Location, is_url
 from rgsdist.model.syntax import Node, unparse
-from rgsdist.stages.inspect import column_names, glimpse, named_files, windows
+from rgsdist.stages.starting.inspect import column_names, glimpse, named_files, windows
 from rgsdist.tasks.reading import held_out_entries
 from rgsdist.tasks.recipe import blaming
 

@@ -10,9 +10,9 @@ from rgsdist.model import limits
 from rgsdist.model.errors import InputError
 from rgsdist.model.scan import TRAIN
 from rgsdist.model.settings import Settings
-from rgsdist.stages.collapsed import GAUSSIAN_EVENTS, Collapse, PoissonCollapse, Weighting
-from rgsdist.stages.filled import Filled
-from rgsdist.stages.histogram_input import Input
+from rgsdist.stages.binning.collapsed import GAUSSIAN_EVENTS, Collapse, PoissonCollapse, Weighting
+from rgsdist.stages.binning.filled import Filled
+from rgsdist.stages.binning.histogram_input import Input
 from rgsdist.stats import collapse as poisson
 from rgsdist.stats import weighting
 from rgsdist.stats.significance import asimov

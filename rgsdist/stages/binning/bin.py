@@ -13,18 +13,18 @@ from rgsdist.model.scan import TRAIN
 from rgsdist.model.scan_file import ScanLike
 from rgsdist.model.settings import Expression, Settings
 from rgsdist.stages.best import NothingQualifies
-from rgsdist.stages.bin_curves import score_curves
-from rgsdist.stages.bin_methods import Choice, Methods, SlicedMethods
-from rgsdist.stages.bin_quotes import Quoter
-from rgsdist.stages.binned import Binning
-from rgsdist.stages.filled import Filled
-from rgsdist.stages.histogram_input import (
+from rgsdist.stages.binning.bin_curves import score_curves
+from rgsdist.stages.binning.bin_methods import Choice, Methods, SlicedMethods
+from rgsdist.stages.binning.bin_quotes import Quoter
+from rgsdist.stages.binning.binned import Binning
+from rgsdist.stages.binning.filled import Filled
+from rgsdist.stages.binning.histogram_input import (
     Input,
     histograms_of_events,
     histograms_of_user,
     needs_events,
 )
-from rgsdist.stages.histograms import Histograms
+from rgsdist.stages.binning.histograms import Histograms
 from rgsdist.stats import scores
 from rgsdist.stats.combined import Constraint
 from rgsdist.stats.round_numbers import round_grid

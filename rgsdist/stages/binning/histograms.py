@@ -12,7 +12,7 @@ import uproot
 from rgsdist.events.source import reading
 from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.scan import Scan
-from rgsdist.stages.filled import Filled, any_target
+from rgsdist.stages.binning.filled import Filled, any_target
 from rgsdist.store.folder import PathLike
 from rgsdist.tasks.filling import check_cells
 from rgsdist.tasks.recipe import blaming

@@ -18,9 +18,9 @@ from rgsdist.model.settings import Expression, Settings
 from rgsdist.stages.counts import count_regions
 from rgsdist.stages.outcome import Assessor
 from rgsdist.stages.session import Session, open_session
+from rgsdist.stages.studies.tallies import Quoted, Saved, numbers, tallies
 from rgsdist.stages.subject import Subject, cuts_of, one_target, split_options, types_of
 from rgsdist.stages.table import training_table
-from rgsdist.stages.tallies import Quoted, Saved, numbers, tallies
 from rgsdist.stats import windows
 from rgsdist.stats.judge import Judge
 from rgsdist.stats.significance import asimov

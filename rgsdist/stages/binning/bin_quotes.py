@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from rgsdist.model.scan import TRAIN
-from rgsdist.stages.bin_methods import Choice
-from rgsdist.stages.binned import Attempt, Bin, ProcessYields
-from rgsdist.stages.filled import Filled
-from rgsdist.stages.tallies import numbers, processes
+from rgsdist.stages.binning.bin_methods import Choice
+from rgsdist.stages.binning.binned import Attempt, Bin, ProcessYields
+from rgsdist.stages.binning.filled import Filled
+from rgsdist.stages.studies.tallies import numbers, processes
 from rgsdist.stats.combined import Constraint, combined_z
 from rgsdist.stats.judge import Sums
 from rgsdist.stats.yields import Background, Yield

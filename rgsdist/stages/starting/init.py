@@ -13,7 +13,7 @@ from rgsdist.events.jagged import Jagged
 from rgsdist.events.layouts import Values
 from rgsdist.model.errors import InputError
 from rgsdist.model.inputs import is_url
-from rgsdist.stages.starter import HOLDOUT, Draft, draft_samples, quoted, words
+from rgsdist.stages.starting.starter import HOLDOUT, Draft, draft_samples, quoted, words
 from rgsdist.stats.sentinels import likely_sentinels
 from rgsdist.stats.separation import most_telling
 from rgsdist.store.atomic import replacing

@@ -8,7 +8,6 @@ from typing import Any, Literal
 from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.scan import Scan
 from rgsdist.model.selection import numpy_text
-from rgsdist.stages import export_combine, export_pyhf, fit_model
 from rgsdist.stages.answer import (
     check_origin,
     point_outcome,
@@ -18,7 +17,8 @@ from rgsdist.stages.answer import (
     skipped_notes,
 )
 from rgsdist.stages.best import best
-from rgsdist.stages.binned import Binning, load_binning
+from rgsdist.stages.binning.binned import Binning, load_binning
+from rgsdist.stages.exporting import export_combine, export_pyhf, fit_model
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stages.ranking import Ranking
 from rgsdist.stages.result import open as open_result
@@ -206,7 +206,7 @@ def _write_fit(
 
 
 def _write_table(chosen: _Regions | Binning, path: Path) -> Exported:
-    from rgsdist.stages import export_csv
+    from rgsdist.stages.exporting import export_csv
 
     if isinstance(chosen, _Regions):
         export_csv.write_csv(export_csv.region_columns(chosen.outcomes), path)
@@ -216,7 +216,7 @@ def _write_table(chosen: _Regions | Binning, path: Path) -> Exported:
 
 
 def _write_scan(ranking: Ranking, path: Path) -> Exported:
-    from rgsdist.stages import export_csv
+    from rgsdist.stages.exporting import export_csv
 
     scores = max(ranking.scores(), key=lambda scores: scores.values.max())
     export_csv.write_csv(export_csv.scan_columns(ranking, scores), path)

@@ -1,0 +1,1 @@
+"""`export`, and its formats."""

@@ -1,0 +1,1 @@
+"""The commands of a run that goes on without a terminal."""

@@ -1,0 +1,1 @@
+"""`review`, `iterate` and `trees`."""
