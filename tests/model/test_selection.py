@@ -96,6 +96,7 @@ def test_numpy_selections_pass_the_counted_events(sentinels):
     assert checked > 10
 
 
+@pytest.mark.system
 @needs_root
 @pytest.mark.system
 @pytest.mark.parametrize("sentinels", [False, True])
@@ -106,6 +107,7 @@ def test_root_passes_exactly_the_counted_events(sentinels, tmp_path):
         assert_array_equal(values, counted, text)
 
 
+@pytest.mark.system
 @needs_root
 @pytest.mark.system
 @pytest.mark.parametrize("sentinels", [False, True])
@@ -135,6 +137,7 @@ def test_every_function_agrees_with_its_numpy_form():
             assert_allclose(column(text, EVENTS), eval(form, names), 1e-6, 1e-4, err_msg=text)
 
 
+@pytest.mark.system
 @needs_root
 @pytest.mark.system
 def test_every_function_agrees_with_root(tmp_path):
