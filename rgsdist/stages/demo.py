@@ -32,6 +32,7 @@ cuts = ["njet >=", "nb >=", "nW >=", "j1pT >", { staircase = 20, cuts = ["MR >",
 
 [objective]
 uncertainty = 0.1
+min_effective = 50  # simulated background events that a region must keep
 
 [labels]
 MR = "$M_R$ [GeV]"
