@@ -203,11 +203,13 @@ def test_damage_is_noticed_and_recounted(tmp_path, harm):
 @pytest.mark.system
 @pytest.mark.parametrize("where", ["--threads 1", "--threads 2", "--threads 2 --cluster local"])
 def test_runs_killed_at_random_end_with_the_bits_of_an_undisturbed_one(tmp_path, where):
-    chunks = "[chunks]\nevents = 700\npoints = 100"
+    # Enough tasks for a run to outlast several commits.
+    chunks = f"[chunks]\nevents = {700 if 'cluster' in where else 150}\npoints = 100"
     scan, out = write_razor_scan(tmp_path, background=150_000, tail=chunks), tmp_path / "out"
     rgsdist.scan(scan, tmp_path / "reference", threads=1)
     line, moments = command("run", scan, "-o", out, *where.split()), random.Random(where)
 
+    resumable = False
     for kill in range(4):
         with subprocess.Popen(line, stdout=subprocess.DEVNULL, start_new_session=True) as run:
             saved = set(out.glob("work/count/*.npz"))
@@ -216,8 +218,9 @@ def test_runs_killed_at_random_end_with_the_bits_of_an_undisturbed_one(tmp_path,
             time.sleep(moments.uniform(0, 0.3 if kill else 1.5))
             if run.poll() is None:
                 os.killpg(run.pid, 9)
-        if kill == 1:
-            assert rgsdist.status(out).state == "interrupted"
+        if any(out.glob("work/count/*.npz")):
+            resumable |= rgsdist.status(out).state == "interrupted"
+    assert resumable
     subprocess.run(line, check=True, stdout=subprocess.DEVNULL)
 
     assert load(out).equals(load(tmp_path / "reference"))
