@@ -5,7 +5,6 @@ import ipaddress
 import logging
 import math
 import os
-import pkgutil
 import re
 import shlex
 import signal
@@ -26,7 +25,7 @@ from rgsdist.model.site import Site, port_range, seconds, size_in_bytes
 from rgsdist.scheduler import dashboard, job_script
 from rgsdist.scheduler.batch.cleanup import BATCH_SYSTEMS, cancel_jobs, private_folder
 from rgsdist.scheduler.batch.local import Processes
-from rgsdist.scheduler.batch.system import BatchQueue, Queue, new_name
+from rgsdist.scheduler.batch.system import BatchQueue, Queue, jobqueue_class, new_name
 from rgsdist.scheduler.board import Board
 from rgsdist.scheduler.dask_workers import dask_logging_to
 from rgsdist.scheduler.job_script import CERTIFICATE, KEY, LAUNCHER, LOOPBACK, PROXY, write_private
@@ -241,7 +240,7 @@ class _SiteJobs:
         }
         name = site.cluster_class or self._queue.cluster_class
         try:
-            return pkgutil.resolve_name(name)(**options | site.cluster_options)
+            return jobqueue_class(name)(**options | site.cluster_options)
         except (ImportError, AttributeError, TypeError, ValueError) as error:
             raise InputError(
                 f"cluster_class: cannot start {name} ({error}). Name an installed dask-jobqueue "

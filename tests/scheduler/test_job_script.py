@@ -1,16 +1,17 @@
 import datetime
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from dask_jobqueue import SLURMCluster
 
 from rgsdist import InputError, Site
 from rgsdist.model.site import load_site
+from rgsdist.scheduler.batch.system import jobqueue_class
 from rgsdist.scheduler.clusters import job_scripts
 from rgsdist.scheduler.job_script import launcher
 from tests.batch.pools import REPOSITORY, free_port
@@ -22,7 +23,7 @@ def site(tmp_path):
     return Site(**needed, interface="lo", job_folder=str(tmp_path / "jobs"))
 
 
-class SiteCluster(SLURMCluster):
+class SiteCluster(jobqueue_class("dask_jobqueue.SLURMCluster")):
     def __init__(self, *, colour, job_extra_directives, **options):
         super().__init__(
             job_extra_directives=[f"--comment={colour}", *job_extra_directives], **options
@@ -97,3 +98,20 @@ def test_every_key_that_the_example_sites_suggest_is_valid(system, tmp_path):
     text = (REPOSITORY / "deploy" / system / "site.toml").read_text()
     (tmp_path / "site.toml").write_text(re.sub(r"(?m)^# (\w+ = )", r"\1", text))
     assert load_site(tmp_path / "site.toml").worker_ports == "10000:10100"
+
+
+_SCRIPTS_IN_A_THREAD = """
+import signal, sys
+from concurrent.futures import ThreadPoolExecutor
+from rgsdist import Site
+from rgsdist.scheduler.clusters import job_scripts
+
+before, site = signal.getsignal(signal.SIGINT), Site.model_validate_json(sys.argv[1])
+ThreadPoolExecutor().submit(job_scripts, site).result()
+assert signal.getsignal(signal.SIGINT) is before
+"""
+
+
+@pytest.mark.system
+def test_dask_jobqueue_loads_in_any_thread_and_leaves_ctrl_c_alone(site):
+    subprocess.run([sys.executable, "-c", _SCRIPTS_IN_A_THREAD, site.model_dump_json()], check=True)

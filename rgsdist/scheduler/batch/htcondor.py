@@ -6,7 +6,14 @@ from typing import Any
 
 from rgsdist.model.errors import InputError
 from rgsdist.model.site import Site, seconds
-from rgsdist.scheduler.batch.system import BatchQueue, JobState, Phase, call, no_such_directive
+from rgsdist.scheduler.batch.system import (
+    BatchQueue,
+    JobState,
+    Phase,
+    call,
+    jobqueue_class,
+    no_such_directive,
+)
 
 # By the values of JobStatus.
 _PHASES = {"1": Phase.QUEUED, "2": Phase.RUNNING, "5": Phase.STOPPED, "7": Phase.RUNNING}
@@ -78,9 +85,8 @@ class HTCondor(BatchQueue):
             job.job_header_dict.pop(present[_plain(name)], None)
 
     def driver_script(self, site: Site, program: str) -> str:
-        from dask_jobqueue.htcondor import HTCondorJob
-
-        job = HTCondorJob(cores=site.cores, memory=site.memory, **self.job_options(site, ()))
+        job_class = jobqueue_class(self.cluster_class).job_cls
+        job = job_class(cores=site.cores, memory=site.memory, **self.job_options(site, ()))
         dropped = set(map(_plain, site.drop_directives))
         # Only on the submit machine is a job sure to see the run folder, and to be able to submit.
         header = {"universe": "local", "executable": "/bin/bash", "arguments": program}

@@ -8,7 +8,14 @@ from typing import Any
 
 from rgsdist.model.errors import InputError
 from rgsdist.model.site import Site, size_in_bytes
-from rgsdist.scheduler.batch.system import BatchQueue, JobState, Phase, call, no_such_directive
+from rgsdist.scheduler.batch.system import (
+    BatchQueue,
+    JobState,
+    Phase,
+    call,
+    jobqueue_class,
+    no_such_directive,
+)
 
 _PHASES = {
     **dict.fromkeys(["RUNNING", "SUSPENDED", "STOPPED", "RESIZING", "SIGNALING"], Phase.RUNNING),
@@ -69,9 +76,8 @@ class Slurm(BatchQueue):
         job.job_header = "\n".join(line for option, line in lines if option not in dropped)
 
     def driver_script(self, site: Site, program: str) -> str:
-        from dask_jobqueue.slurm import SLURMJob
-
-        job = SLURMJob(cores=site.cores, memory=site.memory, **self.job_options(site, ()))
+        job_class = jobqueue_class(self.cluster_class).job_cls
+        job = job_class(cores=site.cores, memory=site.memory, **self.job_options(site, ()))
         self.drop_directives(job, site.drop_directives)
         return f"#!/bin/bash\n{job.job_header}\nexec /bin/bash {program}\n"
 

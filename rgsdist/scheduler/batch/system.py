@@ -1,5 +1,6 @@
 """What rgsdist needs of a batch system."""
 
+import pkgutil
 import secrets
 import shutil
 import subprocess
@@ -105,6 +106,16 @@ class BatchQueue(Queue):
 
 def new_name() -> str:
     return f"rgsdist-{secrets.token_hex(5)}"
+
+
+def jobqueue_class(name: str) -> Any:
+    """A class of dask-jobqueue, or a site's own, by its dotted name."""
+    from unittest import mock
+
+    # Its import would make Ctrl-C a silent exit with status 0, and fail outside the main thread.
+    with mock.patch("signal.signal"):
+        pkgutil.resolve_name("dask_jobqueue")
+    return pkgutil.resolve_name(name)
 
 
 def no_such_directive(name: str, present: Collection[str]) -> InputError:
