@@ -90,7 +90,7 @@ def site_workers(site: Site, out: RunFolder | None) -> Iterator[Supervisor]:
 
 def job_scripts(site: Site) -> str:
     """What a run would submit, and the launcher that this calls. Queues nothing."""
-    queue = _queue_at(site)
+    queue, site = _queue_at(site), site.changed(dashboard_port=0)  # that is for real runs
     with ExitStack() as stack:
         stack.enter_context(dask_logging_to(None))
         stack.enter_context(private_folder(queue, None))

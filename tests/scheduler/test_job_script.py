@@ -25,6 +25,7 @@ def site(tmp_path):
 
 class SiteCluster(jobqueue_class("dask_jobqueue.SLURMCluster")):
     def __init__(self, *, colour, job_extra_directives, **options):
+        SiteCluster.dashboard = options["scheduler_options"]["dashboard_address"]
         super().__init__(
             job_extra_directives=[f"--comment={colour}", *job_extra_directives], **options
         )
@@ -46,6 +47,7 @@ def test_the_script_has_what_the_site_asks_for_and_leaves_no_key(site):
     )
     for line in '-A "my lab"', "--cpus-per-task=3", "--mem=2560M", "--qos=short", "--comment=blue":
         assert f"#SBATCH {line}\n" in script
+    assert not SiteCluster.dashboard.endswith(":8787")
     assert "#SBATCH -t" not in script
     for words in f"tls://127.0.0.1:{port} ", "--interface ib1", "--worker-port 9000:9100":
         assert words in script
