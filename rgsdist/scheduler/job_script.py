@@ -37,6 +37,14 @@ def worker_arguments(keys: Path) -> list[str]:
     ]
 
 
+def setup_lines(site: Site) -> list[str]:
+    """The site's set-up, ending the job at a line that fails."""
+    # Unlike `set -e`, this spares the insides of sourced scripts and functions, such as `module`.
+    stop = 'echo "setup failed at: $BASH_COMMAND" >&2; exit 1'
+    trap = f"trap '[ ${{#BASH_SOURCE[@]}} -gt 1 ] || {{ {stop}; }}' ERR"
+    return [trap, *site.setup] if site.setup else []
+
+
 def launcher(site: Site) -> str:
     """A bash program that sets up a job, and hands its arguments to Python."""
     python = [site.python or ("python3" if site.image else sys.executable)]
@@ -47,7 +55,7 @@ def launcher(site: Site) -> str:
         # A sourced script would otherwise take the worker's arguments for its own.
         'rgsdist_folder=$PWD rgsdist_arguments=("$@"); set --',
         *([f'export X509_USER_PROXY="$PWD/{PROXY}"'] if site.proxy else []),
-        *site.setup,
+        *setup_lines(site),
         'cd "$rgsdist_folder"',
         "exec "
         + shlex.join([*site.image_command, site.image, *python] if site.image else python)

@@ -117,3 +117,22 @@ assert signal.getsignal(signal.SIGINT) is before
 @pytest.mark.system
 def test_dask_jobqueue_loads_in_any_thread_and_leaves_ctrl_c_alone(site):
     subprocess.run([sys.executable, "-c", _SCRIPTS_IN_A_THREAD, site.model_dump_json()], check=True)
+
+
+@pytest.mark.parametrize(
+    ("setup", "failure"),
+    [
+        (["nonesuch load python", "true"], "nonesuch load python"),
+        (["source ./nonesuch.sh"], "source ./nonesuch.sh"),
+        (["module() { return 3; }", "module load python"], "return 3"),
+        (["source ./untidy.sh", "tidy", "false || true", "if false; then", ":", "fi"], None),
+    ],
+)
+def test_a_failing_setup_line_ends_the_job(site, tmp_path, setup, failure):
+    (tmp_path / "untidy.sh").write_text("false\ntidy() { false; true; }\n")
+    (tmp_path / "worker.sh").write_text(launcher(site.changed(setup=setup, python="echo")))
+    ended = subprocess.run(
+        ["bash", "worker.sh", "ran"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (ended.returncode, ended.stdout) == ((1, "") if failure else (0, "ran\n"))
+    assert not failure or ended.stderr.endswith(f"setup failed at: {failure}\n")

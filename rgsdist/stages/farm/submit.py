@@ -93,7 +93,7 @@ def _program(site: Site, folder: RunFolder) -> str:
         "#!/bin/bash",
         f"export {BEGAN}=$(date +%s)",
         *(f"export {n}={shlex.quote(os.environ[n])}" for n in _FORWARDED if n in os.environ),
-        *site.setup,
+        *job_script.setup_lines(site),
         f"exec {shlex.join(command)}",
     ]
     return "\n".join(lines) + "\n"
