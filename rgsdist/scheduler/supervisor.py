@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from distributed import Client
 
 from rgsdist.model.errors import RunError
-from rgsdist.scheduler.batch.system import JobState, Phase, Queue
+from rgsdist.scheduler.batch.system import JobState, Phase, Queue, never_starts
 from rgsdist.scheduler.board import Board
 from rgsdist.scheduler.dask_workers import DaskWorkers, Member
 from rgsdist.scheduler.progress import Jobs
@@ -182,10 +182,7 @@ class Supervisor(DaskWorkers):
         """Why a job is of no more use, if so."""
         phase, reason, waited = job.state.phase, job.state.reason, time.monotonic() - job.since
         if phase is Phase.IMPOSSIBLE:
-            raise RunError(
-                f"job {job.id} can never start: {reason}. Ask for less, or for another queue, "
-                "in the site file."
-            )
+            raise RunError(never_starts(job.id, reason))
         if phase is Phase.UNLISTED:
             return f"job {job.id} is not in the queue under the name {self._queue.name}."
         if phase is Phase.WITHDRAWN:

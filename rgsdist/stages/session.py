@@ -1,5 +1,6 @@
 """What every stage that reads events starts from: a checked scan, its files, and the driver."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,6 +16,7 @@ from rgsdist.model.scan import PARTS, Scan
 from rgsdist.scheduler.driver import TasksFailed, drive
 from rgsdist.scheduler.execution import Execution, check_execution, open_workers
 from rgsdist.scheduler.fold import Fold
+from rgsdist.scheduler.on_worker import BEGAN
 from rgsdist.scheduler.progress import Progress
 from rgsdist.scheduler.workers import Workers
 from rgsdist.stages import catalog
@@ -137,6 +139,10 @@ def open_session(
         earlier, surveyed = None, Catalog()
         if folder:
             stack.enter_context(folder.driving())
+            if folder.submitted.exists() and BEGAN not in os.environ:  # unless this is that job
+                from rgsdist.scheduler.batch.cleanup import refuse_submitted_driver
+
+                refuse_submitted_driver(folder)
             if folder.jobs.exists():
                 from rgsdist.scheduler.batch.cleanup import cancel_leftovers
 

@@ -141,6 +141,24 @@ def test_a_broken_site_fails_the_run_with_the_reason(pool, keys, reason):
 
 
 @on_slurm
+def test_submit_refuses_a_driver_that_can_never_start(pool):
+    folder = pool.new_folder()
+    site = write_site(folder / "site.toml", "slurm", tail='[driver]\nwalltime = "9-00:00:00"')
+    ended = pool.rgsdist("submit", pool.scan, "-o", folder / "out", "--cluster", site)
+    assert ended.returncode == 1
+    assert "can never start" in ended.stderr
+
+
+@on_slurm
+def test_a_driver_that_is_still_queued_keeps_others_out(pool):
+    out = (folder := pool.new_folder()) / "out"
+    site = write_site(folder / "site.toml", "slurm", directives=["--begin=now+1hour"])
+    assert pool.rgsdist("submit", pool.scan, "-o", out, "--cluster", site).returncode == 0
+    assert "another driver is submitted" in pool.rgsdist("run", pool.scan, "-o", out).stderr
+    assert pool.rgsdist("cancel", out).stdout.startswith("Stopped")
+
+
+@on_slurm
 def test_a_job_that_cannot_reach_the_driver_says_so(pool):
     closed = f"tls://127.0.0.1:{free_port()}"
     setup = [f"rgsdist_arguments[2]={closed}", "rgsdist_arguments+=(--death-timeout 10)"]

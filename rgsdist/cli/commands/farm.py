@@ -52,9 +52,8 @@ def _duration(seconds: float) -> str:
 def _print_status(now: Any) -> None:
     from rgsdist.cli.progress import describe
 
-    click.echo(
-        f"{now.state}: {now.name}, {describe(now.done, now.total, now.rate, now.seconds_left)}"
-    )
+    tasks = f"{now.name}, {describe(now.done, now.total, now.rate, now.seconds_left)}"
+    click.echo(f"{now.state}: {tasks if now.total else 'no task has begun'}")
     rows = {"driver": now.driver}
     if now.counted and now.state == "running":
         rows["scan"] = "fully counted"

@@ -12,7 +12,7 @@ from rgsdist.model.errors import RunError
 from rgsdist.scheduler.batch.htcondor import HTCondor
 from rgsdist.scheduler.batch.local import Processes
 from rgsdist.scheduler.batch.slurm import Slurm
-from rgsdist.scheduler.batch.system import BatchQueue, Queue
+from rgsdist.scheduler.batch.system import BatchQueue, Phase, Queue
 from rgsdist.store.atomic import read_json, write_json, writing
 from rgsdist.store.folder import RunFolder
 
@@ -99,3 +99,21 @@ def cancel_leftovers(out: RunFolder) -> int:
     cancelled = cancel_jobs(queue, out)
     _remove_folder(queue, out)
     return cancelled
+
+
+def refuse_submitted_driver(out: RunFolder) -> None:
+    """A driver that waits in the queue holds no lease yet. One that cannot start is removed."""
+    if (queue := recorded_queue(out.submitted)) is None:
+        return
+    try:
+        jobs = queue.alive()
+    except RunError:  # as on a machine without the batch system, where the lease must do
+        return
+    for job, state in jobs.items():
+        if state.phase in (Phase.QUEUED, Phase.RUNNING):
+            raise RunError(
+                f"{out.path}: another driver is submitted here (job {job}). Follow it with "
+                "`rgsdist status`, or stop it with `rgsdist cancel`."
+            )
+    empty(queue)
+    out.submitted.unlink(missing_ok=True)

@@ -118,6 +118,13 @@ def jobqueue_class(name: str) -> Any:
     return pkgutil.resolve_name(name)
 
 
+def never_starts(job: str, reason: str) -> str:
+    return (
+        f"job {job} can never start: {reason}. Ask for less `walltime`, `cores` or `memory`, or "
+        "for another `queue` or `account`, in the site file."
+    )
+
+
 def no_such_directive(name: str, present: Collection[str]) -> InputError:
     return InputError(f"drop_directives: the job has no {name!r}. {suggestion(name, present)}")
 

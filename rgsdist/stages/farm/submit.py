@@ -3,14 +3,15 @@
 import os
 import shlex
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 
 from rgsdist.model.errors import InputError, RunError
 from rgsdist.model.scan_file import ScanLike, load_scan
 from rgsdist.model.site import Site, load_site
 from rgsdist.scheduler import job_script
-from rgsdist.scheduler.batch.cleanup import BATCH_SYSTEMS, empty, record_queue, recorded_queue
-from rgsdist.scheduler.batch.system import BatchQueue, Phase, call, new_name
+from rgsdist.scheduler.batch.cleanup import BATCH_SYSTEMS, record_queue, refuse_submitted_driver
+from rgsdist.scheduler.batch.system import BatchQueue, Phase, call, never_starts, new_name
 from rgsdist.scheduler.on_worker import BEGAN
 from rgsdist.stages import catalog
 from rgsdist.stages.counts import search_of
@@ -52,7 +53,7 @@ def submit(
         job_script.read_proxy(site)
     script = queue.driver_script(site.for_driver(), _PROGRAM)
     with folder.driving():
-        _refuse_second_driver(folder)
+        refuse_submitted_driver(folder)
         if folder.has_work() and not restart and (earlier := read_record(folder)):
             catalog.refuse_changes(folder.path, catalog.scan_changes(earlier.scan, loaded))
         folder.discard(folder.service)
@@ -65,6 +66,7 @@ def submit(
             write_json(folder.state, {k: state[k] for k in ("count", "unreadable") if k in state})
         try:
             job = submit_driver(queue)
+            _require_startable(queue, job)
         except RunError:
             folder.discard(folder.service)
             raise
@@ -75,16 +77,14 @@ def submit_driver(queue: BatchQueue) -> str:
     return queue.job_id(call(queue.submit_command, str(queue.folder / _SCRIPT)))
 
 
-def _refuse_second_driver(folder: RunFolder) -> None:
-    if (queue := recorded_queue(folder.submitted)) is None:
-        return
-    for job, state in queue.alive().items():
-        if state.phase in (Phase.QUEUED, Phase.RUNNING):
-            raise RunError(
-                f"{folder.path}: another driver is submitted here (job {job}). Follow it with "
-                "`rgsdist status`, or stop it with `rgsdist cancel`."
-            )
-    empty(queue)
+def _require_startable(queue: BatchQueue, job: str) -> None:
+    """Slurm accepts a job that is over a limit, and the user is about to log out."""
+    state = None
+    with suppress(RunError):
+        state = queue.states().get(job)
+    if state and state.phase is Phase.IMPOSSIBLE:
+        queue.cancel()
+        raise RunError(f"the driver's {never_starts(job, state.reason)} See its [driver] table.")
 
 
 def _program(site: Site, folder: RunFolder) -> str:
