@@ -4,7 +4,7 @@ import logging
 import queue
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,7 +31,8 @@ _LISTED_FAILURES = 50
 class TasksFailed(RunError):
     """All other tasks of a pass are done."""
 
-    def __init__(self, failures: list[str], paths: set[str]) -> None:
+    def __init__(self, failures: list[str], paths: Iterable[str]) -> None:
+        self.failures = failures
         self.paths = sorted(paths)  # of the files that could not be read
         super().__init__("\n".join([*failures, "The rest is done and kept: run again to finish."]))
 

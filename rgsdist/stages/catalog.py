@@ -177,7 +177,7 @@ def _check_sharing(scan: Scan, catalog: Catalog) -> None:
     events = {
         name: {
             (files.contents(f), f.location.tree, own.selection, own.weight, own.lumi): f
-            for f in catalog[name]
+            for f in catalog.get(name, ())
             if f.entries
         }
         for name, own in scan.samples.items()

@@ -10,11 +10,12 @@ from rgsdist.stages.counts import search_of
 from rgsdist.stages.precision import cell_coder
 from rgsdist.stages.result import Result
 from rgsdist.stages.salvage import count_what_is_missing
-from rgsdist.stages.session import open_session
+from rgsdist.stages.session import Session, open_session
 from rgsdist.stages.verify import damage
 from rgsdist.store.atomic import flush_folder
 from rgsdist.store.counts import write_counts
 from rgsdist.store.folder import PathLike, RunFolder
+from rgsdist.tasks.seeds import seed_sources
 
 
 def scan(
@@ -31,7 +32,9 @@ def scan(
     """
     loaded, folder = load_scan(scan), RunFolder(out)
     search_of(loaded)
-    with open_session(loaded, out, execution, restart=restart) as session:
+    with open_session(
+        loaded, out, execution, restart=restart, meanwhile=_count_sound_samples
+    ) as session:
         if folder.counts.exists() and damage(folder):
             logging.getLogger("rgsdist").warning(
                 "%s is damaged: recounting what is lost.", folder.counts
@@ -51,3 +54,16 @@ def scan(
             folder.damaged, *(folder.work / name for name in ("survey", "seeds", "count"))
         )
     return Result(out)
+
+
+def _count_sound_samples(session: Session) -> None:
+    """Keep their counts for a rerun, unless the cut-points or cells need a sample that is not."""
+    scan, catalog = session.record.scan, session.record.catalog
+    search = search_of(scan)
+    needed = [] if search.grid else seed_sources(scan, search)
+    if session.folder and not scan.precision and all(catalog[name] for name in needed):
+        logging.getLogger("rgsdist").warning(
+            "the run will fail on files of %s. The other samples are counted first.",
+            ", ".join(repr(name) for name, files in catalog.items() if not files),
+        )
+        session.run(plan_within_capacity(session, session.folder.path)[1], keep=True)

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rgsdist.model.errors import InputError, RgsdistError, RunError
-from rgsdist.model.inputs import Catalog
+from rgsdist.model.inputs import Catalog, Location
 from rgsdist.model.scan import PARTS, Scan
 from rgsdist.scheduler.driver import TasksFailed, drive
 from rgsdist.scheduler.execution import Execution, check_execution, open_workers
@@ -24,6 +24,9 @@ from rgsdist.stages.catalog import Record
 from rgsdist.store.atomic import read_json, write_json
 from rgsdist.store.folder import PathLike, RunFolder
 from rgsdist.tasks.plan import Arrays, Plan
+from rgsdist.tasks.survey import surveyed_files
+
+Meanwhile = Callable[["Session"], None] | None
 
 
 class Stopped(RunError):
@@ -61,6 +64,40 @@ class Session:
         if keep:
             fold.commit()
         return fold.results()
+
+    def survey(
+        self, scan: Scan, locations: dict[str, list[Location]], known: Catalog, meanwhile: Meanwhile
+    ) -> Catalog:
+        """If files cannot be read, `meanwhile` first works on the samples that have none such."""
+        plans = []
+
+        def run(plan: Plan) -> Iterator[Arrays]:
+            plans.append(plan)
+            return self.run(plan)
+
+        try:
+            return catalog.survey(scan, locations, known, run)
+        except TasksFailed as error:
+            if not (meanwhile and self.folder):
+                raise
+            plan, state = plans[0], dict(self._state)
+            fold = Fold(plan, self.folder.ledger(plan.name))
+            sound = {
+                group.sample: surveyed_files(fold.read(plan.whole(index)))
+                for index, group in enumerate(plan.groups)
+                if fold.covers(plan.whole(index))
+            }
+            try:
+                found = catalog.survey(scan, {n: locations[n] for n in sound}, sound, self.run)
+                self.record = Record(scan, {name: found.get(name, []) for name in locations})
+                meanwhile(self)
+            except TasksFailed as more:
+                raise TasksFailed(
+                    error.failures + more.failures, error.paths + more.paths
+                ) from None
+            finally:
+                self._state = state  # it is the survey that is unfinished
+            raise
 
     def use_threads(self, threads: int) -> None:
         """Run later passes on this many threads."""
@@ -129,7 +166,12 @@ class Session:
 
 @contextmanager
 def open_session(
-    scan: Scan, out: PathLike | None, execution: Execution, *, restart: bool = False
+    scan: Scan,
+    out: PathLike | None,
+    execution: Execution,
+    *,
+    restart: bool = False,
+    meanwhile: Meanwhile = None,
 ) -> Iterator[Session]:
     """Check a loaded scan against its files and against `out`, and hold that folder's lease."""
     check_execution(execution)
@@ -154,7 +196,9 @@ def open_session(
                 surveyed = _surveyed_for(scan, folder)
         session = Session(folder, execution, stack)
         try:
-            found = catalog.survey(scan, locations, surveyed, session.run)
+            # Work on part of the samples must not displace that of an earlier run.
+            is_new = not (restart or earlier or (folder and folder.record.exists()))
+            found = session.survey(scan, locations, surveyed, meanwhile if is_new else None)
             session.record = Record(scan, found)
             if folder and earlier:
                 changes = catalog.file_changes(earlier.catalog, found, excused=session.unreadable)

@@ -10,8 +10,9 @@ import pytest
 import rgsdist
 from rgsdist.stages.session import open_session
 from tests.batch.pools import wait_for
-from tests.batch.scans import write_scan
+from tests.batch.scans import bits, write_scan
 from tests.scheduler.plans import scripted_plan
+from tests.support import write_razor_scan
 
 
 def interrupt_counting(progress):
@@ -59,6 +60,30 @@ def test_a_resume_goes_straight_to_counting(tmp_path):
         rgsdist.scan(scan, out, progress=interrupt_counting)
     rgsdist.scan(scan, out, progress=lambda progress: passes.add(progress.name))
     assert passes == {"count"}
+
+
+@pytest.mark.parametrize(
+    ("bad", "search", "left"),
+    [
+        ("background", None, 20_000),
+        ("signal", None, 24_000),
+        ("signal", '[search.grid]\n"MR >" = [500, 1000]', 4000),
+    ],
+)
+def test_a_file_that_does_not_open_lets_other_samples_be_counted(tmp_path, bad, search, left):
+    scan, out, seen = write_razor_scan(tmp_path, search=search), tmp_path / "out", []
+    rgsdist.scan(scan, tmp_path / "clean")
+    whole = (path := tmp_path / f"{bad}.root").read_bytes()
+    path.write_bytes(whole[:200])
+    with pytest.raises(rgsdist.RunError, match=path.name):
+        rgsdist.scan(scan, out)
+    now = rgsdist.status(out)
+    assert (now.state, now.name, now.done, now.total) == ("failed", "survey", 1, 2)
+    path.write_bytes(whole)
+    rgsdist.scan(scan, out, progress=seen.append)
+    first = next(progress for progress in seen if progress.name == "count")
+    assert first.events_total - first.events_done == left
+    assert bits(out) == bits(tmp_path / "clean")
 
 
 def test_a_second_driver_is_refused_and_cancel_stops_the_first(tmp_path):

@@ -21,7 +21,7 @@ _MOST_BYTES = 2**29  # of sums to hold at once
 def leaders(session: "Session", fold: Fold) -> list[Leader]:
     """For the first signals, the best point of the first cut-chunk, as if all events were in."""
     plan = fold.plan
-    if plan.name != "count":
+    if plan.name != "count" or not all(session.record.catalog.values()):  # or a sample is missing
         return []
     scan = session.record.scan
     finished: dict[str, list[Span]] = {}
