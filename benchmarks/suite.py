@@ -129,7 +129,9 @@ def brute_force_seconds():
 def measure_call(name):
     """Runs in a child process, in the input's folder."""
     stage = STAGES[name]
-    seconds, memory = fastest(stage.call, lambda: reset(stage)), peak_mib()
+    reset(stage)
+    stage.call()
+    memory, seconds = peak_mib(), fastest(stage.call, lambda: reset(stage), budget=3)
     floor, *branches = stage.floor.split()
     figures = {"seconds": seconds, "memory": memory}
     figures["floor"] = fastest(lambda: getattr(floors, floor)(".", *branches))

@@ -99,11 +99,12 @@ def _write_sums(
         for name, dtype in zip(SUMS, dtypes, strict=True)
     ]
     totals, shares = [], []
-    for index, sample in enumerate(counts):
+    for sample in counts:
         for column, array in enumerate(arrays):
-            array[index] = sample.sums[..., column].astype(array.dtype)
+            array[len(totals)] = sample.sums[..., column].astype(array.dtype)
         totals.append(sample.totals)
         shares.append(sample.shares)
+        del sample  # before the next one is made
     for column, (name, dtype) in enumerate(zip(SUMS, dtypes, strict=True)):
         _put(
             group, f"total_{name}", ("sample", "part"), np.array(totals)[..., column].astype(dtype)

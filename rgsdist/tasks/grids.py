@@ -76,12 +76,11 @@ def fill_grid(axes: Sequence[_Axis], chunk: EventChunk) -> Arrays:
 
 
 def accumulate(search: Search, sums: np.ndarray) -> np.ndarray:
-    """From the histogram to (parts, points, 3), in the order of `grid_points`."""
+    """From the histogram, which is overwritten, to (parts, points, 3) as in `grid_points`."""
     for index, axis in enumerate(_axes(search), start=1):
-        order = np.searchsorted(axis.ascending, axis.thresholds)
-        if axis.comparison[0] == ">":
-            sums, order = np.flip(sums, index), len(axis.ascending) - 1 - order
         if axis.comparison != "==":
-            sums = sums.cumsum(index)
-        sums = sums.take(order, index)
+            tightest_first = np.flip(sums, index) if axis.comparison[0] == ">" else sums
+            np.cumsum(tightest_first, index, out=tightest_first)
+        if not np.array_equal(axis.thresholds, axis.ascending):
+            sums = sums.take(np.searchsorted(axis.ascending, axis.thresholds), index)
     return sums.reshape(len(PARTS), -1, 3)

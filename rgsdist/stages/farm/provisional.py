@@ -41,7 +41,7 @@ def leaders(session: "Session", fold: Fold) -> list[Leader]:
             return []
         counted = result["sums"]
         if scan.search and plan.function is grids.fill_grid:
-            counted = grids.accumulate(scan.search, counted)
+            counted = grids.accumulate(scan.search, counted.copy())
         sums[sample] = session.normalised(sample, counted[TRAIN])
         totals[sample] = session.normalised(sample, result["totals"][TRAIN])
         # The events so far are one more share of the sample, just as the training part is.
