@@ -86,15 +86,16 @@ class Slurm(BatchQueue):
 
     def states(self, known: Collection[str] = ()) -> dict[str, JobState]:
         states = dict.fromkeys(known, JobState(Phase.UNLISTED))
-        listing = call("squeue", *self._ours, "--noheader", "--states=all", "--format=%i|%T|%r")
+        listing = call("squeue", *self._ours, "--noheader", "--states=all", "--format=%i|%T|%P|%r")
         for line in listing.splitlines():
-            job, state, reason = line.split("|", 2)
+            job, state, partitions, reason = line.split("|", 3)
             phase, reason = _PHASES.get(state, Phase.QUEUED), reason.removesuffix("None")
             if phase is not Phase.QUEUED:
                 reason = state  # its own would call a killed job a launch failure
             elif "held" in reason.lower():
                 phase = Phase.HELD
-            elif _NEVER_STARTS.search(reason):
+            # Of several partitions, the reason speaks for only the last that Slurm tried.
+            elif _NEVER_STARTS.search(reason) and "," not in partitions:
                 phase = Phase.IMPOSSIBLE
             states[job] = JobState(phase, reason)
         return states
