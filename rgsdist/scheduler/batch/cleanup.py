@@ -103,13 +103,10 @@ def cancel_leftovers(out: RunFolder) -> int:
 
 def refuse_submitted_driver(out: RunFolder) -> None:
     """A driver that waits in the queue holds no lease yet. One that cannot start is removed."""
-    if (queue := recorded_queue(out.submitted)) is None:
-        return
-    try:
-        jobs = queue.alive()
-    except RunError:  # as on a machine without the batch system, where the lease must do
-        return
-    for job, state in jobs.items():
+    queue = recorded_queue(out.submitted)
+    if not isinstance(queue, BatchQueue) or not shutil.which(queue.submit_command):
+        return  # on a machine without the batch system, the lease must do
+    for job, state in queue.alive().items():
         if state.phase in (Phase.QUEUED, Phase.RUNNING):
             raise RunError(
                 f"{out.path}: another driver is submitted here (job {job}). Follow it with "
