@@ -79,9 +79,7 @@ class Finder:
         free = replace(self, steps={}).find(judge, leaders) if self.steps else None
         unrounded = free.unrounded if free else board.region(state)
         eased = _LOOSER if (self.table.copies > 1).any() else ()
-        looser = [
-            board.mended(np.maximum(best - rungs * board.fine, best.clip(max=1))) for rungs in eased
-        ]
+        looser = [board.loosened(best, rungs) for rungs in eased]
         simpler, spare = ([board.region(one) for one in states] for states in (front, looser))
         return Found(board.region(best), unrounded, simpler, spare, steps)
 

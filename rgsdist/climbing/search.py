@@ -23,6 +23,8 @@ _BIG = 60_000  # events past which the sketch grows
 # How far smoothing scatters its starts, as a share of all rungs. Steps must not trade places.
 _SHAKE, _STEP_SHAKE = 0.2, 0.05
 _REPLICA_OPTIMISM = 0.3
+_SIDEBAND = 30  # rungs by which a region is widened, to see more of its background
+_SIDEBAND_OPTIMISM = 1.0
 _TIGHTER = np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 24])  # rungs
 _QUIET = 0.015  # below this relative error of s / b, smoothing gains nothing
 _PRUNED = 0.5  # errors of s / b that dropping bounds may cost in all
@@ -76,11 +78,14 @@ class Climber:
         best, gain = finalists[scores.argmax()], scores.max() - scores[0]
         if 0 < gain < _CLEAR * self.terrain.noise(best) and not self._cuts_validate():
             return self.board.loosest
-        # The winner's mean was lucky too, or it would not have won. So take it anew.
         best = self._pruned(best)
-        return self.smoothed(
-            self.terrain, best, self._count(min(64, 1600 * self.terrain.noise(best)))
-        )
+        replicas = self._count(min(64, 1600 * self.terrain.noise(best)))
+        # The winner's mean was lucky too, or it would not have won. So take it anew.
+        if (trimmed := self._trimmed(best)) is not None:
+            trimmed = self.smoothed(self.terrain, trimmed, replicas)
+            if self.scores(trimmed[None])[0] > FORBIDDEN:
+                return trimmed
+        return self.smoothed(self.terrain, best, replicas)
 
     def _count(self, usual: float) -> int:
         return 2 * max(2, round(usual * self._effort / 2))
@@ -200,19 +205,53 @@ class Climber:
             budget -= max(gains[weakest], 0)
         return state
 
+    def _trimmed(self, state: np.ndarray) -> np.ndarray | None:
+        """With more bounds in the signal's tails, if the background around a box asks for any.
+
+        The box itself has too few events to show that such a bound gains. A union gains nothing.
+        """
+        wide = self.board.loosened(state, _SIDEBAND)
+        quiet = self.terrain.noise(state) < _QUIET
+        if quiet or self.board.extra_steps(state) or (wide == state).all():
+            return None
+        if (sideband := self.terrain.standing_in(wide, state)) is None:
+            return None
+        end = self.climb(
+            sideband,
+            wide[None],
+            movable=state == 0,
+            keep_bounds=1,
+            optimism=_SIDEBAND_OPTIMISM,
+            patience=0.85,
+            min_effective=0,
+            sweeps=1,
+        )[0][0]
+        return np.where(state == 0, end, state) if (end != wide).any() else None
+
     def _cuts_validate(self) -> bool:
-        """Whether cuts found on half of the events beat no cut on the other half."""
+        """Whether cuts found on half of the events beat no cut on the other half.
+
+        They get two bounds. With more, they would lose to luck what a weak signal has to give.
+        """
         terrain, gains = self.terrain, []
+        most = self.board.bounds(self.board.loosest).sum() + 2
         for pair in terrain.halves(4, self._random):
             for own, other in (pair, pair[::-1]):
                 found = self._first_climbs(
-                    terrain, 3, (), masks=own[None], scale=2, optimism=0.25, sweeps=3
+                    terrain,
+                    3,
+                    (),
+                    masks=own[None],
+                    scale=2,
+                    optimism=0.5,
+                    max_bounds=most,
+                    sweeps=3,
                 )
                 rivals = np.array([_leaders(*found, 1)[0], self.board.loosest])
                 gains.append(
                     np.subtract(*terrain.scores(rivals, other[None], **self._rules | _UNGUARDED))
                 )
-        return sum(gain > 0 for gain in gains) >= len(gains) / 2
+        return sum(gain > 0 for gain in gains) >= 0.75 * len(gains)
 
     def front(self, best: np.ndarray) -> list[np.ndarray]:
         """States with ever fewer bounds, each the best found with so many."""

@@ -194,6 +194,10 @@ class Board:
         ladders = self.ladders
         return ((ladders.rungs > FEW_RUNGS) & ~ladders.tied)[ladders.clauses][..., None]
 
+    def loosened(self, state: np.ndarray, rungs: int) -> np.ndarray:
+        """The same bounds, with those on continuous variables looser by so many rungs."""
+        return self.mended(np.maximum(state - rungs * self.fine, state.clip(max=1)))
+
     def extra_steps(self, states: np.ndarray) -> np.ndarray:
         """How many steps there are beyond one for each clause."""
         members = self.ladders.clauses[:, None] == np.arange(len(self.space.shapes))

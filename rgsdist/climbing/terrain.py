@@ -72,6 +72,20 @@ class Terrain:
             return self
         return self.take(np.concatenate(kept), np.concatenate(copies))
 
+    def standing_in(self, wide: np.ndarray, narrow: np.ndarray) -> "Terrain | None":
+        """The events of one state, scaled to the s and b of another, if all are positive."""
+        rows, own = (np.flatnonzero(self.inside(state)) for state in (wide, narrow))
+        side = np.minimum(self.stakes.groups, 1)
+        yields = np.array(
+            [np.bincount(side[r], self.stakes.values[r, YIELD], 2) for r in (rows, own)]
+        )
+        if not (yields > 0).all():
+            return None
+        factors = yields[1] / yields[0]
+        scaled, rules = self.take(rows, factors[side[rows]]), self.stakes.rules
+        rules = rules._replace(event_weight=rules.event_weight * factors[1])
+        return replace(scaled, stakes=replace(scaled.stakes, rules=rules))
+
     @cached_property
     def _events(self) -> Events:
         codes = np.zeros((len(self.codes), 64 * len(self.everything)), np.uint16)
