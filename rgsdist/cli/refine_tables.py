@@ -68,8 +68,8 @@ def _print_disjoint(group: "Disjoint", single: "Outcome") -> None:
     events = "held-out events" if single.held_out else "all events"
     click.echo(
         f"\n  Combined Z = {with_error(group.z, group.z_error)} on {events}, with each stated "
-        f"uncertainty shared\n  ({number(group.train_z)} in training; in the same fit, the best "
-        f"single region gives {number(group.single_z)})"
+        f"uncertainty shared\n  ({number(group.train_z)} in training)\n  In the same fit, the best "
+        f"single region gives Z = {number(group.single_z)} on {events}."
     )
     _print_cautions([(f"region {i}", one) for i, one in enumerate(group.regions, start=1)])
 

@@ -43,8 +43,8 @@ def front(answer: Answer, axes: Axes | None = None) -> Axes:
     z, errors = _column(outcomes, "z"), _column(outcomes, "z_error")
     axes.errorbar(bounds, z, errors, fmt="o-", color=style.HELD_OUT, label=_quoted(best))
     if answer.simplest != best:
-        at = outcomes.index(answer.simplest)
-        axes.plot(bounds[at], z[at], "o", ms=15, mfc="none", mec=style.INK, label="simplest")
+        ring = len(answer.simplest.region.bounds), _column([answer.simplest], "z")[0]
+        axes.plot(*ring, "o", ms=15, mfc="none", mec=style.INK, label="simplest")
     if answer.scan and answer.scan.z is not None:
         axes.axhline(answer.scan.z, color=style.MUTED, linestyle=":", label="the scan's best")
     axes.set(xlabel="Bounds", ylabel=_symbol(best), xlim=(bounds[0] - 0.6, bounds[-1] + 0.6))

@@ -3,10 +3,12 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from matplotlib.figure import Figure as Canvas
 from scipy import optimize, stats
 
 import rgsdist
 from rgsdist.cli.main import commands
+from rgsdist.reporting import refine_plots
 from rgsdist.reporting.render import render
 from rgsdist.reporting.sections import Figure
 from rgsdist.reporting.stage_list import stage_sections
@@ -105,7 +107,7 @@ def test_each_metric_is_climbed_as_high_as_a_fine_grid_reaches(tmp_path, metric)
     events = {"s": gaussians(1, 20_000, 60, 1.5, 1), "b": gaussians(2, 60_000, 1500, 0, 0)}
     axis = np.arange(-1, 3, 0.1).round(1).tolist()
     out = run(tmp_path, events, {"x >": axis, "y >": axis}, objective={"uncertainty": 0.05})
-    refined = rgsdist.refine(out, metric=metric, effort=0.3)[0]
+    refined = rgsdist.refine(out, metric=metric)[0]
     assert refined.train_z == pytest.approx(out.best(metric=metric)[0].train_z, rel=0.04)
 
 
@@ -347,3 +349,49 @@ def test_workers_and_threads_give_the_same_answer(tmp_path):
         }.items()
     ]
     assert answers[0] == answers[1]
+
+
+def test_a_weak_signal_among_many_variables_still_gets_its_cut(tmp_path):
+    idle = {f"i{k}": lambda random, rows: random.normal(size=rows) for k in range(6)}
+    cuts, found = [f"{name} auto" for name in ("x", "y", *idle)], []
+    for seed in range(6):
+        events = {
+            "s": gaussians(seed, 4000, 100, 0.25, 0.15, **idle),
+            "b": gaussians(100 + seed, 4000, 2000, 0, 0, **idle),
+        }
+        out = run(tmp_path / str(seed), events, cuts, objective={"uncertainty": 0.1})
+        found.append(("x", ">=") in {bound[:2] for bound in rgsdist.refine(out)[0].region.bounds})
+    assert all(found)
+
+
+@pytest.fixture(scope="module")
+def sparse_answers(tmp_path_factory):
+    """Four variables that all help, and some twenty background events in the best box."""
+    answers = []
+    for seed in range(12):
+        events = {
+            "s": gaussians(seed, 6000, 80, 1.5, 1, 0.6, 0.6),
+            "b": gaussians(100 + seed, 12_000, 5000, 0, 0, 0, 0),
+        }
+        folder, cuts = tmp_path_factory.mktemp("sparse"), ["x >", "y >", "z >", "u >"]
+        answers.append(rgsdist.refine(run(folder, events, cuts, objective={"uncertainty": 0.1})))
+    return answers
+
+
+def test_bounds_in_the_tails_are_learnt_from_the_events_around_the_box(sparse_answers):
+    assert sum(len(one[0].region.bounds) == 4 for one in sparse_answers) >= 8
+
+
+def test_the_simplest_selection_may_beat_the_answer_in_training(sparse_answers):
+    lucky = [one for one in sparse_answers if one.answers[0].simplest.train_z > one[0].train_z]
+    assert lucky
+    for refinement in lucky:
+        answer = refinement.answers[0]
+        assert refinement[0] == answer.best
+        assert len(answer.simplest.region.bounds) < len(answer.best.region.bounds)
+        assert ("simplest", answer.simplest) in answer.compared
+        assert refinement.listed()[0][1]["simplest_selection"] == answer.simplest.selection
+    axes = Canvas().subplots()
+    refine_plots.front(answer, axes)
+    (ring,) = (line for line in axes.lines if line.get_label() == "simplest")
+    assert ring.get_xydata().tolist() == [[len(answer.simplest.region.bounds), answer.simplest.z]]

@@ -50,8 +50,8 @@ class Recount:
                 return None
         front: list[Region] = []
         for region in sorted(score, key=lambda region: (len(region.bounds), -score[region])):
-            below = len(region.bounds) < len(best.bounds) and score[region] < score[best]
-            if below and score[region] > (score[front[-1]] if front else -np.inf):
+            simpler = len(region.bounds) < len(best.bounds)
+            if simpler and score[region] > (score[front[-1]] if front else -np.inf):
                 front.append(region)
         outcomes = [self.outcome(assessor, region) for region in (*front, best)]
         top = training_figure(outcomes[-1])
@@ -59,7 +59,8 @@ class Recount:
             best=outcomes[-1],
             unrounded=self.outcome(assessor, found.unrounded if best == found.best else best),
             simplest=next(o for o in outcomes if training_figure(o) >= top - within * abs(top)),
-            front=tuple(outcomes),
+            # The list is ordered by the training figure, and must begin with the answer.
+            front=(*(o for o in outcomes if score[o.region] < score[best]), outcomes[-1]),
             scan=next(
                 (replace(self.outcome(assessor, r), point=p) for p, r in leader.items()), None
             ),

@@ -26,7 +26,9 @@ class Answer:
     @property
     def compared(self) -> list[tuple[str, Outcome]]:
         """Every region, with a word for it."""
-        named = [("refined", self.best), *(("simpler", one) for one in self.front[-2::-1])]
+        named = [("refined", self.best)]
+        named += [("simplest", self.simplest)] if self.simplest not in self.front else []
+        named += [("simpler", one) for one in self.front[-2::-1]]
         named += [("unrounded", self.unrounded)] if self.unrounded != self.best else []
         return named + ([("the scan's", self.scan)] if self.scan else [])
 
@@ -100,6 +102,7 @@ class Refinement:
                 more: dict[str, Any] = {"simplest": one == answer.simplest}
                 if one == answer.best:
                     more |= {"steps": answer.steps, "unrounded": answer.unrounded.to_json()}
+                    more["simplest_selection"] = answer.simplest.selection
                 found.append((one, more | {"bounds": len(one.region.bounds)}))
         return sorted(found, key=lambda item: -training_figure(item[0]))
 
