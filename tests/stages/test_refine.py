@@ -336,6 +336,9 @@ def test_command_prints_text_or_a_list_ordered_by_training(out, arguments):
     text = CliRunner().invoke(commands, command).stdout
     assert all(item["selection"] in text for item in listed)
     assert "rgsdist review" in text
+    if "--regions" in arguments:
+        (single,) = (line for line in text.splitlines() if "best single region" in line)
+        assert single.endswith("on held-out events.")
 
 
 @pytest.mark.system
