@@ -1,5 +1,6 @@
 """The `rgsdist` command. Command modules import heavy packages only when they run."""
 
+import gc
 import logging
 import os
 import signal
@@ -52,6 +53,7 @@ for module in (inputs, scan, refine, review, binning, report, farm):
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # collecting while the libraries load takes a tenth of a second
     logger = logging.getLogger("rgsdist")
     logger.addHandler(_ToStderr())
     logger.setLevel(logging.INFO)
@@ -63,4 +65,5 @@ def main() -> None:
     except SystemExit as ending:
         if ending.code == 130:  # all is saved, but Python would wait for the running tasks
             os._exit(130)
+        gc.freeze()  # spares the last collection
         raise

@@ -6,9 +6,9 @@ from importlib.metadata import version
 import tomli_w
 
 from rgsdist.model.objective import Objective
+from rgsdist.model.record import Record
 from rgsdist.model.version import __version__
 from rgsdist.reporting.sections import Code, Item, Section, Table
-from rgsdist.stages.catalog import Record
 
 _MOST_FILES = 300
 _LIBRARIES = ("numpy", "numba", "uproot", "awkward", "matplotlib")

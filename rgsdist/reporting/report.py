@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from rgsdist.model.errors import RgsdistError
+from rgsdist.model.record import Record
 from rgsdist.reporting import (
     input_plots,
     plane_plots,
@@ -30,7 +31,6 @@ from rgsdist.stages.answer import (
     skipped_notes,
 )
 from rgsdist.stages.binning.binned import load_binning
-from rgsdist.stages.catalog import Record
 from rgsdist.stages.distributions import distributions, kept_distributions
 from rgsdist.stages.landscape import Landscape
 from rgsdist.stages.outcome import Outcome

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from rgsdist.model.errors import InputError, suggestion
+from rgsdist.model.record import Record
 from rgsdist.model.scan import Scan
 from rgsdist.stages.best import best
 from rgsdist.stages.binning.binned import ProcessYields
-from rgsdist.stages.catalog import Record
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stages.ranking import Ranking, lumi_factors
 from rgsdist.stages.refining.refinement import Refinement, training_figure

@@ -9,10 +9,10 @@ import numpy as np
 from rgsdist.model.digits import number
 from rgsdist.model.errors import InputError
 from rgsdist.model.points import CutPoints
+from rgsdist.model.record import Record
 from rgsdist.model.region import Region
 from rgsdist.model.scan import Scan
 from rgsdist.model.selection import selection_text
-from rgsdist.stages.catalog import Record
 from rgsdist.stages.notebook import table_html
 from rgsdist.store.counts import Counts
 from rgsdist.store.folder import PathLike, RunFolder

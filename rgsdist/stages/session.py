@@ -12,6 +12,7 @@ import numpy as np
 
 from rgsdist.model.errors import InputError, RgsdistError, RunError
 from rgsdist.model.inputs import Catalog, Location
+from rgsdist.model.record import Record
 from rgsdist.model.scan import PARTS, Scan
 from rgsdist.scheduler.driver import TasksFailed, drive
 from rgsdist.scheduler.execution import Execution, check_execution, open_workers
@@ -20,7 +21,6 @@ from rgsdist.scheduler.on_worker import BEGAN
 from rgsdist.scheduler.progress import Progress
 from rgsdist.scheduler.workers import Workers
 from rgsdist.stages import catalog
-from rgsdist.stages.catalog import Record
 from rgsdist.store.atomic import read_json, write_json
 from rgsdist.store.folder import PathLike, RunFolder
 from rgsdist.tasks.plan import Arrays, Plan

@@ -12,11 +12,11 @@ from rgsdist.model import limits
 from rgsdist.model.cuts import Cut
 from rgsdist.model.errors import InputError
 from rgsdist.model.objective import Objective
+from rgsdist.model.record import Record
 from rgsdist.model.region import Region
 from rgsdist.model.scan import Scan
 from rgsdist.model.scan_file import ScanLike, load_scan
 from rgsdist.scheduler.execution import Execution
-from rgsdist.stages.catalog import Record
 from rgsdist.stages.session import read_record
 from rgsdist.stats.judge import rivals, targets
 from rgsdist.store.folder import PathLike, RunFolder

@@ -98,7 +98,8 @@ def _write_sums(
         _create(group, name, ("sample", "part", "point"), shape, dtype)
         for name, dtype in zip(SUMS, dtypes, strict=True)
     ]
-    totals, shares = [], []
+    totals: list[np.ndarray] = []
+    shares = []
     for sample in counts:
         for column, array in enumerate(arrays):
             array[len(totals)] = sample.sums[..., column].astype(array.dtype)
