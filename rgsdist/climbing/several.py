@@ -7,8 +7,8 @@ import numpy as np
 from rgsdist.climbing.finder import Finder
 from rgsdist.climbing.stakes import counting_stakes
 from rgsdist.model.region import Bound, Region
+from rgsdist.model.syntax import COMPARE
 from rgsdist.stats.judge import Judge
-from rgsdist.stats.table import COMPARE
 
 _OPPOSITES = {">": ["<="], ">=": ["<"], "<": [">="], "<=": [">"], "==": ["<", ">"]}
 _TILTS = (0.0, 0.15, 0.3, 0.45)

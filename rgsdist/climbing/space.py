@@ -13,7 +13,7 @@ from rgsdist.model.cuts import Cut, Staircase
 from rgsdist.model.errors import InputError
 from rgsdist.model.region import Bound, Region
 from rgsdist.model.search import Search
-from rgsdist.stats.table import COMPARE
+from rgsdist.model.syntax import COMPARE
 from rgsdist.tasks.program import edges
 
 LOWER, UPPER = 0, 1

@@ -5,7 +5,6 @@ tree is evaluated and printed, so that a printed selection passes exactly what w
 """
 
 import math
-import operator
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, NamedTuple
@@ -16,10 +15,8 @@ from pydantic import BeforeValidator
 from rgsdist.model.definitions import Definitions, within_limits
 from rgsdist.model.errors import InputError, suggestion
 from rgsdist.model.functions import REDUCTIONS
-from rgsdist.model.syntax import COMPARISONS, Node, call, joined, number
+from rgsdist.model.syntax import COMPARE, COMPARISONS, Node, call, joined, number
 
-_COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_COMPARE |= {"==": operator.eq, "!=": operator.ne}
 _NAN = number(math.nan)
 
 
@@ -89,7 +86,7 @@ class Guards:
             guard
             for guard in valid
             if (sentinel := _excluded(guard, value)) is None
-            or all(_COMPARE[comparison](sentinel, threshold) for comparison, threshold in bounds)
+            or all(COMPARE[comparison](sentinel, threshold) for comparison, threshold in bounds)
         ]
         condition = joined("&&", [*needed, *(Node(c, (value, number(t))) for c, t in bounds)])
         return call("Alt$", condition, number(0)) if any(optional_objects(condition)) else condition
@@ -184,7 +181,7 @@ class Guards:
                 sentinel, limit = _excluded(guard, own.value), other.value.literal
                 if sentinel is not None and limit is not None:
                     asks_for_it = sentinel == limit and node.kind in ("==", "!=")
-                    passes = _COMPARE[node.kind](*(sentinel, limit)[::order])
+                    passes = COMPARE[node.kind](*(sentinel, limit)[::order])
                     return not asks_for_it and passes != unknown
             return True
 

@@ -1,6 +1,7 @@
 """The tree of an expression, and its text in ROOT's syntax."""
 
 import math
+import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -8,7 +9,9 @@ from dataclasses import dataclass, field
 from rgsdist.model.errors import ExpressionError, InputError
 
 PLAIN_NAME = r"[A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w*)*\$?"
-COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+COMPARE |= {"==": operator.eq, "!=": operator.ne}
+COMPARISONS = tuple(COMPARE)
 TRUTHS = {"true": 1, "false": 0, "True": 1, "False": 0, "kTRUE": 1, "kFALSE": 0}
 COUNTERS = ("Entry$", "Entries$", "Iteration$")  # functions that are written without brackets
 RESERVED = (*TRUTHS, *COUNTERS, "and", "or", "not")
@@ -17,7 +20,7 @@ _BITS = ("&", "|", "<<", ">>")
 # How tightly each operator binds, loosest first.
 _LEVELS = [("?:",), ("||",), ("&&",), COMPARISONS, ("|",), ("&",), ("<<", ">>"), ("+", "-")]
 _LEVELS += [("*", "/", "%"), ("!", "neg"), ("^",)]
-_BINDING = {operator: level for level, group in enumerate(_LEVELS) for operator in group}
+_BINDING = {kind: level for level, group in enumerate(_LEVELS) for kind in group}
 _TIGHTEST = len(_LEVELS)
 
 

@@ -12,7 +12,7 @@ from rgsdist.model.scan import Scan
 from rgsdist.reporting import style
 from rgsdist.reporting.sections import Caution, Code, Figure, Item, Section, Table
 from rgsdist.stages.binning.binned import Binning, load_binning
-from rgsdist.stages.session import read_record
+from rgsdist.stages.result import read_record
 from rgsdist.stats.edge_rules import default_k, sigmoid_edges
 from rgsdist.stats.significance import s_over_sqrt
 from rgsdist.store.folder import RunFolder

@@ -10,7 +10,7 @@ from rgsdist.model.scan import Scan
 from rgsdist.reporting import style
 from rgsdist.reporting.sections import Caution, Code, Figure, Item, Section, Table
 from rgsdist.stages.binning.collapsed import GAUSSIAN_EVENTS, Collapse
-from rgsdist.stages.session import read_record
+from rgsdist.stages.result import read_record
 from rgsdist.stats.weighting import cell_weights
 from rgsdist.store.folder import RunFolder
 

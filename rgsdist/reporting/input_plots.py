@@ -1,6 +1,5 @@
 """The search's variables before any cut, and where a region lies among the events."""
 
-import operator
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -14,6 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.patheffects import TickedStroke, withStroke
 
 from rgsdist.model.region import Region
+from rgsdist.model.syntax import COMPARE
 from rgsdist.reporting import style
 from rgsdist.reporting.sections import Caution, Figure, Item, Section
 from rgsdist.stages.distributions import Distributions
@@ -157,19 +157,10 @@ def shadow(
             box = np.ones_like(inside)
             for variable, comparison, value in step:
                 if variable in probes:
-                    box &= _COMPARE[comparison](probes[variable], value)
+                    box &= COMPARE[comparison](probes[variable], value)
             union |= box
         inside &= union
     return grid[x], grid[y], inside
-
-
-_COMPARE = {
-    ">": operator.gt,
-    ">=": operator.ge,
-    "<": operator.lt,
-    "<=": operator.le,
-    "==": operator.eq,
-}
 
 
 def _border(xs: np.ndarray, ys: np.ndarray, inside: np.ndarray) -> list:

@@ -12,7 +12,7 @@ from rgsdist.model.scan import Scan
 from rgsdist.reporting import style
 from rgsdist.reporting.review_plots import name_rows
 from rgsdist.reporting.sections import Caution, Code, Figure, Item, Section, Table
-from rgsdist.stages.session import read_record
+from rgsdist.stages.result import read_record
 from rgsdist.stages.studies.iterate import STAGE, Iteration, Step
 from rgsdist.stats.windows import cumulative
 from rgsdist.store.folder import RunFolder

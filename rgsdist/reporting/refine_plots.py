@@ -13,7 +13,7 @@ from rgsdist.reporting.review_plots import name_rows
 from rgsdist.reporting.sections import Caution, Code, Figure, Item, Section, Table
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stages.refining.refinement import Answer, Covered, Disjoint, Refinement, loss
-from rgsdist.stages.session import read_record
+from rgsdist.stages.result import read_record
 from rgsdist.stats.judge import SYMBOLS
 from rgsdist.store.folder import RunFolder
 

@@ -36,9 +36,8 @@ from rgsdist.stages.landscape import Landscape
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stages.ranking import Ranking
 from rgsdist.stages.refining.refinement import Refinement
-from rgsdist.stages.result import Result
+from rgsdist.stages.result import Result, read_record
 from rgsdist.stages.result import open as open_result
-from rgsdist.stages.session import read_record
 from rgsdist.stages.studies.iterate import Iteration
 from rgsdist.stages.studies.review import Review, review
 from rgsdist.stages.subject import split_options

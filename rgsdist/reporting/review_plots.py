@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 from rgsdist.model.scan import Scan
 from rgsdist.reporting import style
 from rgsdist.reporting.sections import Caution, Code, Figure, Item, Section, Table
-from rgsdist.stages.session import read_record
+from rgsdist.stages.result import read_record
 from rgsdist.stages.studies.review import Review, VariableReview
 from rgsdist.stages.studies.tallies import Tally
 from rgsdist.store.folder import RunFolder

@@ -13,11 +13,10 @@ from rgsdist.model.parser import parse
 from rgsdist.model.points import CutPoints
 from rgsdist.model.region import Bound
 from rgsdist.model.scan import TRAIN, Scan
-from rgsdist.model.syntax import unparse
+from rgsdist.model.syntax import COMPARE, unparse
 from rgsdist.stages.outcome import Assessor, Outcome
 from rgsdist.stages.result import Result
 from rgsdist.stats.judge import Judge, Sums, targets
-from rgsdist.stats.table import COMPARE
 from rgsdist.stats.yields import Background, Yield
 
 _CONSTRAINT = re.compile(r"(.+?)(<=|>=|==|<|>)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")

@@ -109,3 +109,11 @@ class Result:
 def open(out: PathLike) -> Result:
     """Open the folder of a finished scan."""
     return out if isinstance(out, Result) else Result(out)
+
+
+def read_record(folder: RunFolder) -> Record | None:
+    """The scan that last ran in a folder. The store has a copy, should `run.json` be lost."""
+    keys = folder.read_record()
+    if keys is None and folder.counts.exists():
+        keys = Counts(folder.counts).attributes
+    return None if keys is None else Record.from_json(keys)

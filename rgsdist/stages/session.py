@@ -21,6 +21,7 @@ from rgsdist.scheduler.on_worker import BEGAN
 from rgsdist.scheduler.progress import Progress
 from rgsdist.scheduler.workers import Workers
 from rgsdist.stages import catalog
+from rgsdist.stages.result import read_record
 from rgsdist.store.atomic import read_json, write_json
 from rgsdist.store.folder import PathLike, RunFolder
 from rgsdist.tasks.plan import Arrays, Plan
@@ -229,13 +230,3 @@ def _surveyed_for(scan: Scan, folder: RunFolder) -> Catalog:
     keys = folder.read_record()
     same = keys and keys["scan"] == scan.model_dump(mode="json")
     return Record.from_json(keys).catalog if keys and same else {}
-
-
-def read_record(folder: RunFolder) -> Record | None:
-    """The scan that last ran in a folder. The store has a copy, should `run.json` be lost."""
-    keys = folder.read_record()
-    if keys is None and folder.counts.exists():
-        from rgsdist.store.counts import Counts
-
-        keys = Counts(folder.counts).attributes
-    return None if keys is None else Record.from_json(keys)

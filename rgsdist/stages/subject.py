@@ -17,7 +17,7 @@ from rgsdist.model.region import Region
 from rgsdist.model.scan import Scan
 from rgsdist.model.scan_file import ScanLike, load_scan
 from rgsdist.scheduler.execution import Execution
-from rgsdist.stages.session import read_record
+from rgsdist.stages.result import read_record
 from rgsdist.stats.judge import rivals, targets
 from rgsdist.store.folder import PathLike, RunFolder
 

@@ -14,7 +14,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rgsdist.kernels.ranks import MISSING, Ranker
 from rgsdist.model import limits
 from rgsdist.model.errors import InputError
 from rgsdist.model.objective import Objective
@@ -36,6 +35,8 @@ class Cells:
 
     def of_events(self, columns: Sequence[np.ndarray], events: int) -> np.ndarray:
         """The cell of each event. It is `len(self)` if a value is missing: no fit can use that."""
+        from rgsdist.kernels.ranks import MISSING, Ranker  # `best` starts faster without numba
+
         cells, missing = np.zeros(events, np.uint16), np.zeros(events, bool)
         for edges, column in zip(self.edges, columns, strict=True):
             codes = Ranker(np.array(edges, float)).codes(column)

@@ -1,6 +1,5 @@
 """The training events in memory, for methods that make many small passes."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,15 +9,8 @@ import numpy as np
 from rgsdist.kernels.ranks import Ranker
 from rgsdist.model.region import Region
 from rgsdist.model.scan import TRAIN, Scan
+from rgsdist.model.syntax import COMPARE
 from rgsdist.stats.judge import Judge, Sums
-
-COMPARE = {
-    ">": operator.gt,
-    ">=": operator.ge,
-    "<": operator.lt,
-    "<=": operator.le,
-    "==": operator.eq,
-}
 
 
 @dataclass(frozen=True)

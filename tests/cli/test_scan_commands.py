@@ -50,6 +50,11 @@ def test_the_demo_runs_twice_and_never_overwrites_other_files(tmp_path):
     assert (tmp_path / "scan.toml").read_text() == "mine"
 
 
+def test_ranking_a_store_loads_neither_numba_nor_uproot():
+    code = "import sys, rgsdist; rgsdist.best; print({'numba', 'uproot'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
 def test_every_command_has_an_example_and_help_imports_nothing_heavy():
     for name in commands.commands:
         assert f"rgsdist {name}" in CliRunner().invoke(commands, [name, "--help"]).stdout

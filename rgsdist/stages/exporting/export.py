@@ -22,7 +22,7 @@ from rgsdist.stages.exporting import export_combine, export_pyhf, fit_model
 from rgsdist.stages.outcome import Outcome
 from rgsdist.stages.ranking import Ranking
 from rgsdist.stages.result import open as open_result
-from rgsdist.stages.session import read_record
+from rgsdist.stages.result import read_record
 from rgsdist.store.atomic import replacing
 from rgsdist.store.folder import PathLike, RunFolder
 from rgsdist.store.original_layout import Tally, threshold_columns, write_original

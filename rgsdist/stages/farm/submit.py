@@ -15,7 +15,7 @@ from rgsdist.scheduler.batch.system import BatchQueue, Phase, call, never_starts
 from rgsdist.scheduler.on_worker import BEGAN
 from rgsdist.stages import catalog
 from rgsdist.stages.counts import search_of
-from rgsdist.stages.session import read_record
+from rgsdist.stages.result import read_record
 from rgsdist.store.atomic import read_json, write_json
 from rgsdist.store.folder import PathLike, RunFolder
 
