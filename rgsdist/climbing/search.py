@@ -81,11 +81,10 @@ class Climber:
         best = self._pruned(best)
         replicas = self._count(min(64, 1600 * self.terrain.noise(best)))
         # The winner's mean was lucky too, or it would not have won. So take it anew.
-        if (trimmed := self._trimmed(best)) is not None:
-            trimmed = self.smoothed(self.terrain, trimmed, replicas)
-            if self.scores(trimmed[None])[0] > FORBIDDEN:
-                return trimmed
-        return self.smoothed(self.terrain, best, replicas)
+        rivals = [state for state in (best, self._trimmed(best)) if state is not None]
+        means = np.array([self.smoothed(self.terrain, state, replicas) for state in rivals])
+        # A sideband only suggests bounds. Where the region's own events disagree, they decide.
+        return means[self.scores(means).argmax()]
 
     def _count(self, usual: float) -> int:
         return 2 * max(2, round(usual * self._effort / 2))

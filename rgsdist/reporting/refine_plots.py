@@ -127,8 +127,9 @@ def _answer_items(answer: Answer, within: float) -> list[Item]:
     items.append(_table("From the refined cuts to none", "", answer.compared))
     if answer.steps:
         steps = ", ".join(f"{variable} {step:g}" for variable, step in answer.steps.items())
-        cost = _percent(loss(best.train_z, answer.unrounded.train_z))
-        items.append(f"Steps: {steps}. The loss from rounding is {cost}% in training.")
+        cost = loss(best.train_z, answer.unrounded.train_z) or 0.0
+        change = f"{'cost' if cost >= 0 else 'gained'} {abs(cost):.1%}"
+        items.append(f"Steps: {steps}. Rounding {change} in training.")
     return items
 
 
