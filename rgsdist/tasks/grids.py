@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from rgsdist.kernels.histogram import Histogram
+from rgsdist.kernels.jit import plain
 from rgsdist.kernels.ranks import MISSING, Ranker
 from rgsdist.model.inputs import Catalog
 from rgsdist.model.scan import PARTS, Scan
@@ -77,6 +78,7 @@ def fill_grid(axes: Sequence[_Axis], chunk: EventChunk) -> Arrays:
 
 def accumulate(search: Search, sums: np.ndarray) -> np.ndarray:
     """From the histogram, which is overwritten, to (parts, points, 3) as in `grid_points`."""
+    sums = plain(sums)  # what dask delivers may be read-only
     for index, axis in enumerate(_axes(search), start=1):
         if axis.comparison != "==":
             tightest_first = np.flip(sums, index) if axis.comparison[0] == ">" else sums
