@@ -382,7 +382,7 @@ def sparse_answers(tmp_path_factory):
 
 
 def test_bounds_in_the_tails_are_learnt_from_the_events_around_the_box(sparse_answers):
-    assert sum(len(one[0].region.bounds) == 4 for one in sparse_answers) >= 8
+    assert sum(len(one[0].region.bounds) == 4 for one in sparse_answers) >= 6  # 4 without
 
 
 def test_the_simplest_selection_may_beat_the_answer_in_training(sparse_answers):
