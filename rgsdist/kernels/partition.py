@@ -12,7 +12,6 @@ from rgsdist.kernels.jit import helper, kernel
 SIGNAL, BACKGROUND, VARIANCE, SUMW, SUMW2, SIGNED = range(6)
 
 _INDEX = 2**16 - 1  # a start rides in the lowest bits of its sum, so that one maximum finds both
-MOST_FINE_BINS = _INDEX
 _ROOT_HALF = int(np.float64(0.5**0.5).view(np.int64))
 
 

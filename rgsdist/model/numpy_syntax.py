@@ -6,6 +6,7 @@ import numpy as np
 
 from rgsdist.model.functions import REDUCTIONS
 from rgsdist.model.missing import optional_objects
+from rgsdist.model.points import EXACT_IN_DOUBLE
 from rgsdist.model.syntax import COMPARISONS, Node
 
 _FORMS = {
@@ -73,7 +74,7 @@ class _Writer:
             return json.dumps(node.value)
         if node.literal is not None:
             # awkward refuses a whole number that the branch's type cannot hold.
-            fits = 0 <= node.literal < 128 or abs(node.literal) > 2**53
+            fits = 0 <= node.literal < 128 or abs(node.literal) > EXACT_IN_DOUBLE
             return repr(node.literal if fits else float(node.literal))
         if node.kind in _ON_INTEGERS and not node.is_condition:
             integers = [self._cast(operand, "int64") for operand in node.operands]
@@ -167,7 +168,9 @@ def _is_exact_in_any_type(node: Node) -> bool:
     value = node.literal
     if value is None or abs(value) > 1e38:
         return node.kind == "text"
-    return float(np.float32(value)) == value or (isinstance(value, int) and abs(value) > 2**53)
+    return float(np.float32(value)) == value or (
+        isinstance(value, int) and abs(value) > EXACT_IN_DOUBLE
+    )
 
 
 def _whole_branches(node: Node) -> list[Node]:
